@@ -11,6 +11,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::backups::files_under;
+use crate::harness::access_logs::{access_log_answers, load_access_logs};
 use crate::harness::{Cluster, program, wait_until};
 
 /// What release 0.1 wrote. Its index has a segment, a delete and a tombstone that are flushed, and
@@ -34,13 +35,32 @@ pub fn copy_fixture(name: &str, to: &Path) {
 }
 
 #[test]
-fn the_fixture_of_release_0_1_is_frozen() {
-    let mut checksum = flate2::Crc::new();
-    for (path, bytes) in files_under(&fixture()) {
-        checksum.update(path.strip_prefix(fixture()).unwrap().to_str().unwrap().as_bytes());
-        checksum.update(&bytes);
+fn the_fixtures_are_frozen() {
+    for (name, expected) in [("format-1", 0x2ee6_46d8), ("segments-2", 0xce93_010b)] {
+        let (folder, mut checksum) = (fixture().with_file_name(name), flate2::Crc::new());
+        for (path, bytes) in files_under(&folder) {
+            checksum.update(path.strip_prefix(&folder).unwrap().to_str().unwrap().as_bytes());
+            checksum.update(&bytes);
+        }
+        assert_eq!(checksum.sum(), expected, "restore {name} from Git, and make the code read it");
     }
-    assert_eq!(checksum.sum(), 0x2ee6_46d8, "restore it from Git, and make the code read it");
+}
+
+/// `tests/fixtures/segments-2` has the snapshot `one` of the access logs: in the fast form as `fast`,
+/// and in the dense form, sorted by `path`, as `dense`.
+#[test]
+fn a_snapshot_with_segments_of_format_2_answers_as_a_new_index_does() {
+    let allowed = tempfile::tempdir().unwrap();
+    copy_fixture("segments-2", &allowed.path().join("old"));
+    let cluster = Cluster::start_with(1, &["--repository-path", allowed.path().to_str().unwrap()]);
+    let node = cluster.node(0);
+    node.put("/_snapshot/old", json!({"type": "fs", "settings": {"location": "old"}})).ok();
+    node.post("/_snapshot/old/one/_restore?wait_for_completion", Value::Null).ok();
+    load_access_logs(node, "new", json!({"number_of_replicas": 0}));
+    let expected = access_log_answers(node, "/new/_search");
+    for index in ["fast", "dense"] {
+        assert!(access_log_answers(node, &format!("/{index}/_search")) == expected, "{index}");
+    }
 }
 
 /// The path of a value of `old` that `new` lacks or has changed.
@@ -106,6 +126,14 @@ fn a_store_a_copy_and_a_snapshot_of_format_1_open_and_a_newer_snapshot_does_not(
         assert_eq!(node.get(&format!("/{index}/_doc/3")).ok()["_source"]["title"], "tale number 3");
         assert_eq!(node.put(&format!("/{index}/_create/0"), json!({})).ok()["_version"], 3);
     }
+    let search = json!({"query": {"match_phrase": {"title": "tale number"}}, "sort": "pages"});
+    let before = node.post("/books,restored/_search", search.clone()).ok()["hits"].take();
+    node.post("/books,restored/_forcemerge?max_num_segments=1", Value::Null).ok();
+    assert_eq!(node.post("/books,restored/_search", search).ok()["hits"], before);
+    wait_until("the merges to leave only format 2", || {
+        let mut segments = files_under(&volume).into_iter().filter(|(_, it)| it.ends_with(b"SKSG"));
+        segments.all(|(_, bytes)| bytes.ends_with(b"\x02\0\0\0SKSG"))
+    });
 
     for folder in ["manifests", "catalog"] {
         let (path, mut bytes) = files_under(&repository.join(folder)).pop_last().unwrap();

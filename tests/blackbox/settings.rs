@@ -43,7 +43,7 @@ fn only_a_typo_is_unknown() {
     for (settings, phrase) in [
         (json!({"default_pipeline": "p"}), "[_none] is not supported by sakuin"),
         (json!({"knn": true}), "[index.knn] with a value other than [false] is not supported"),
-        (json!({"mode": "time_series"}), "[standard] is not supported by sakuin"),
+        (json!({"mode": "time_series"}), "[time_series] is not supported by sakuin"),
         (json!({"routing_path": "a"}), "[index.routing_path] is not supported by sakuin"),
         (json!({"uuid": "a"}), "private index setting"),
         (

@@ -120,6 +120,9 @@ fn a_damaged_last_copy_is_neither_served_nor_discarded() {
     let (node, client) = (sole_node(&cluster), cluster.node(0));
     crash_with(&cluster, node, |volume| assert_eq!(flip_bits(volume, ".seg"), 1));
     wait_until("the damage to be reported", || {
+        let search =
+            json!({"size": 500, "sort": "word", "query": {"regexp": {"word": ".*[0-9a-f]"}}});
+        assert!(client.post("/data/_search", search).status >= 500);
         copies(client, "data")
             .iter()
             .any(|row| row["unassigned.details"].to_string().contains("corrupt"))

@@ -18,6 +18,7 @@ mod recovery;
 mod remote;
 mod reshard;
 mod rollback;
+mod sections;
 mod workload;
 
 use serde_json::{Value, json};

@@ -3,6 +3,7 @@
 //! Most tests use [`shared`], with index names of their own. A test that kills, restarts or
 //! counts things across the cluster starts a private [`Cluster`].
 
+pub mod access_logs;
 mod bulky;
 mod client;
 mod cluster;

@@ -3,6 +3,7 @@
 mod dates;
 mod geo;
 mod limits;
+mod match_only_text;
 mod metadata;
 mod numbers;
 mod options;

@@ -1,6 +1,8 @@
 //! Tests of the files on disk: they hold no data that must not be stored, and space is reclaimed.
 
 mod batches;
+mod compression;
+mod sorting;
 mod source;
 mod space;
 

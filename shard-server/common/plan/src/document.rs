@@ -23,6 +23,9 @@ pub struct TextOptions {
     pub norms: bool,
     /// Positions left empty between two values of the field.
     pub position_gap: u32,
+    /// Whether phrases can be checked against the source instead, so that a segment which stores it
+    /// indexes only documents.
+    pub positions_from_source: bool,
 }
 
 #[derive(Clone, Debug)]

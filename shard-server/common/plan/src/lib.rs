@@ -40,7 +40,8 @@ pub use search::{
 };
 pub use similarity::{Similarities, Similarity};
 pub use sort::{
-    Cast, MAX_SORT_KEYS, NestedSort, SortKey, SortMode, SortSource, SortValue, SortValues,
+    Cast, IndexSortKey, MAX_SORT_KEYS, NestedSort, SortKey, SortMode, SortSource, SortValue,
+    SortValues,
 };
 
 /// A document's number within a segment, or within a view of several segments.

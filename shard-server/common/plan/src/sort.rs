@@ -160,6 +160,16 @@ impl PartialEq for SortValue {
 
 impl Eq for SortValue {}
 
+/// One field of an index's sort, which segments store.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IndexSortKey {
+    pub field: String,
+    pub descending: bool,
+    /// Whether a document sorts by its greatest value, and not by its least.
+    pub by_max: bool,
+    pub missing_first: bool,
+}
+
 #[cfg(test)]
 mod tests {
     use super::SortValue::*;

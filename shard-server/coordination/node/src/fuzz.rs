@@ -1,10 +1,11 @@
-//! Fuzz targets for the decoders of peer messages, cursor ids and the write-ahead log.
+//! Fuzz targets for the decoders of peer messages, cursor ids, segments and the write-ahead log.
 
 use std::error::Error;
 
 use bytes::Bytes;
 use sakuin_engine::disk::FsDir;
 use sakuin_engine::log::{Entry, Log, Position};
+pub use sakuin_engine::segment::fuzz::segment;
 use sakuin_transport::{Call, decode};
 
 use crate::calls::AnyCallVisitor;

@@ -81,7 +81,7 @@ fn parse_and_build_segment() -> Vec<u8> {
 
 #[divan::bench(counter = ItemsCount::new(SEGMENTS * SEGMENT_DOCS), sample_count = 5)]
 fn merge() {
-    segment::merge(VIEW.segments(), &std::env::temp_dir(), &mut std::io::sink()).unwrap();
+    segment::merge(VIEW.segments(), Default::default(), &mut std::io::sink()).unwrap();
 }
 
 #[divan::bench]

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::coordinator::{
     CostClass, IndexAliases, Phase, SearchScope, SearchShard, bind, fan_out, resolve_lookups,
 };
-use crate::data_node::{engine_error, pod_answer, run_cancellable};
+use crate::data_node::{WithMapping, engine_error, pod_answer, run_cancellable};
 use crate::merge::ShardOrdinal;
 use crate::messages::{PodReply, ShardError, ShardRequests};
 use crate::{Preference, SearchService};
@@ -141,8 +141,7 @@ impl ExplainCall {
             let stored = stored.doc()?;
             Ok(Some(ExplainedDoc {
                 explanation: Searcher::new(view, control, None)
-                    .with_source_parser(sakuin_dsl::script::read_source)
-                    .with_similarities(crate::data_node::similarities(service, &shard.key))
+                    .with_mapping_of(service, &shard.key)
                     .explain(plan, doc)?,
                 versioning: view.versioning(doc)?,
                 routing: stored.routing.map(Into::into),

@@ -29,7 +29,7 @@ pub use cursor::{
     CursorKind, OpenPointInTime, PointInTime, Scan, ScanRequest, ScannedDoc, fuzz_cursor_id,
 };
 pub use explain::ExplainedDoc;
-pub use inspect::{EnumeratedTerms, FieldPresence};
+pub use inspect::{DiskUsage, EnumeratedTerms, FieldPresence, FieldUsage, Usage};
 use sakuin_cluster::{PodName, ShardKey};
 use sakuin_context::{NodeContext, NodeService};
 use sakuin_documents::DocumentService;

@@ -14,7 +14,7 @@ use sakuin_state::{Index, IndexOptions, State};
 
 use crate::SearchService;
 use crate::coordinator::{IndexAliases, resolve_lookups};
-use crate::data_node::{engine_error, run_cancellable};
+use crate::data_node::{WithMapping, engine_error, run_cancellable};
 
 /// The document is indexed in memory.
 const MAX_SOURCE_BYTES: usize = 1 << 20;
@@ -51,7 +51,7 @@ impl SearchService {
 
 fn score(
     state: Arc<State>,
-    index: &Index,
+    index: &Arc<Index>,
     source: &[u8],
     request: &SearchRequest,
     control: &SearchControl,
@@ -71,9 +71,7 @@ fn score(
         patterns,
     };
     let bound = request.bind(&[target], sakuin_host::now_ms() as i64)?.remove(0)?;
-    let searcher = Searcher::new(&view, control, None)
-        .with_source_parser(sakuin_dsl::script::read_source)
-        .with_similarities(schema.similarities().clone());
+    let searcher = Searcher::new(&view, control, None).with_mapping(index);
     let hits = searcher.evaluate(&bound.query.plan, &[], &[doc]).map_err(engine_error)?;
     Ok(hits.first().and_then(|hit| hit.score))
 }

@@ -56,7 +56,12 @@ impl Policy {
             }
             ("readonly", "hot" | "warm" | "cold") => Some(LifecycleAction::ReadOnly),
             ("forcemerge", "hot" | "warm") => {
-                given.refuse(&["index_codec"])?;
+                // This step writes the dense form whether or not it is asked to.
+                if let Some(codec) = given.read("index_codec", json::string)?
+                    && codec != "best_compression"
+                {
+                    return Err(Error::illegal_argument(format!("unknown index codec: [{codec}]")));
+                }
                 let segments = given.integer("max_num_segments")?.filter(|count| *count > 0);
                 let missing = || Error::illegal_argument("[max_num_segments] must be at least 1");
                 Some(LifecycleAction::Merge(segments.ok_or_else(missing)?))

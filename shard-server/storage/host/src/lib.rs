@@ -30,7 +30,7 @@ use parking_lot::{Mutex, RwLock};
 use sakuin_cluster::{ClusterState, Definition, PodName, ShardKey};
 use sakuin_cluster_store::{Batches, ClusterStore};
 use sakuin_engine::log::Entry;
-use sakuin_engine::segment::ReduceSource;
+use sakuin_engine::segment::{ReduceSource, SegmentSettings};
 use sakuin_engine::shard::Writer;
 use sakuin_pools::Pools;
 use sakuin_replication::Time;
@@ -62,13 +62,14 @@ const MAX_OPENING: usize = 8;
 /// Applies log entries to a writer, one after another.
 pub type Replay = Box<dyn FnMut(&Writer, &Entry) -> sakuin_engine::Result<()>>;
 
-/// The two operations on documents that a copy needs. The host knows nothing else of their format.
+/// The operations on documents that a copy needs. The host knows nothing else of their format.
 #[derive(Clone, Copy)]
 pub struct DocumentFormat {
     pub new_replay: fn() -> Replay,
     /// Returns the function that reduces a `_source`, if the index stores less than all of it. It
     /// blocks.
     pub source_reducer: fn(&Definition) -> Option<Box<ReduceSource>>,
+    pub segment_settings: fn(&Definition) -> SegmentSettings,
 }
 
 pub struct HostConfig {

@@ -119,7 +119,7 @@ impl Host {
         merged.await.unwrap_or(Err(HostError::NotPrimary))
     }
 
-    /// The list that searches of this pod's copy should use.
+    /// The current list of this pod's copy.
     pub fn view(&self, shard: &ShardKey) -> Result<(ListId, Arc<View>), HostError> {
         self.copy_table.read().get(shard).and_then(|copy| copy.view()).ok_or(HostError::NoCopy)
     }
@@ -138,14 +138,15 @@ impl Host {
         self.list_changes.load(SeqCst)
     }
 
-    /// A list that is current, or was until a few seconds ago.
-    pub fn view_of(&self, shard: &ShardKey, list: ListId) -> Result<Arc<View>, HostError> {
-        self.copy_table
-            .read()
-            .get(shard)
-            .ok_or(HostError::NoCopy)?
-            .view_of(list)
-            .ok_or(HostError::ListGone)
+    /// A list that is current or was until a few seconds ago, or with none the current one. The copy
+    /// then keeps its replaced lists for long enough for a fetch phase.
+    pub fn search_view(
+        &self,
+        shard: &ShardKey,
+        list: Option<ListId>,
+    ) -> Result<(ListId, Arc<View>), HostError> {
+        let view = self.copy_table.read().get(shard).ok_or(HostError::NoCopy)?.search_view(list);
+        view.ok_or(if list.is_some() { HostError::ListGone } else { HostError::NoCopy })
     }
 
     pub fn statuses(&self, is_wanted: impl Fn(&IndexUuid) -> bool) -> Vec<(ShardKey, CopyStatus)> {

@@ -11,6 +11,8 @@ use crate::Host;
 /// How often to check for damage that reads have met, since a search cannot fail a copy itself.
 /// Meanwhile other copies answer for it.
 const DAMAGE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// A page that has been verified is trusted for this many of those intervals.
+const TRUSTED_FOR_CHECKS: usize = 30;
 
 impl Host {
     /// Reads every copy's files, one after another, with `pause` before each round.
@@ -26,9 +28,14 @@ impl Host {
     }
 
     pub(crate) async fn watch_for_damaged_reads(self: Arc<Self>) {
-        loop {
+        for check in (0..TRUSTED_FOR_CHECKS).cycle() {
             sleep(DAMAGE_CHECK_INTERVAL).await;
-            self.open_copies().iter().for_each(|copy| copy.fail_if_damaged());
+            for copy in self.open_copies() {
+                copy.fail_if_damaged();
+                if check == 0 {
+                    copy.expire_checks();
+                }
+            }
         }
     }
 }

@@ -5,6 +5,7 @@ mod aliases;
 mod analyze_fields;
 mod create_delete;
 mod data_streams;
+mod disk_usage;
 mod field_caps;
 mod ilm;
 mod maintenance;
@@ -44,6 +45,7 @@ pub(crate) fn routes(routes: &mut Routes) {
         Privilege::Read,
         field_caps::field_caps,
     );
+    routes.add("POST", "/{index}/_disk_usage", Privilege::Manage, disk_usage::disk_usage);
     routes.add("GET POST", "/{index}/_terms_enum", Privilege::Read, terms_enum::terms_enum);
     routes.add("GET POST", "/_resolve/index/{name}", Privilege::Monitor, resolve::resolve);
     routes.add("POST", "/{index}/_rollover", Privilege::Manage, rollover::rollover);

@@ -14,7 +14,7 @@ use sakuin_dsl::query::AutomatonCache;
 use sakuin_dsl::script::{ScriptContext, ScriptSpec, ScriptedDocument, ScriptedWrite, UpdateKind};
 use sakuin_dsl::search::{SearchRequest, TargetIndex};
 use sakuin_dsl::{Error, Result, Schema, settings};
-pub use sakuin_node::fuzz::{cursor_id, log, peer_message};
+pub use sakuin_node::fuzz::{cursor_id, log, peer_message, segment};
 use serde_json::{Value, json};
 
 const NOW_MS: i64 = 1_700_000_000_000;

@@ -74,4 +74,5 @@ targets! {
     cursor_id: 2000,
     log: 30,
     peer_message: 500,
+    segment: 3000,
 }

@@ -58,7 +58,6 @@ const FEATURES: &[(&str, &[&str])] = &[
     ("repository metering", &["_nodes/*/_repositories_metering"]),
     ("node shutdown; drain the pod instead", &["_nodes/shutdown", "_nodes/*/shutdown"]),
     ("autoscaling policies", &["_autoscaling"]),
-    ("disk usage by field", &["_disk_usage"]),
     ("field usage statistics", &["_field_usage_stats"]),
     ("field data by field", &["_cat/fielddata"]),
     ("shard stores; use _cat/shards", &["_shard_stores"]),

@@ -15,7 +15,7 @@ use sakuin_transport::Handle;
 use super::hit_reader::HitReader;
 use super::inline_eligibility::MAX_INLINE_HITS;
 use super::scheduler::{self, JobSize, ParallelJob, Step};
-use super::{ListView, pod_answer};
+use super::{ListView, WithMapping, pod_answer};
 use crate::SearchService;
 use crate::merge::{HitKey, ShardOrdinal};
 use crate::messages::{FetchCall, PodReply, RenderedHits, ShardError, ShardRef, SharedParams};
@@ -71,8 +71,7 @@ impl<'a> Renderer<'a> {
         let (started, first_byte) = (Instant::now(), self.json.len());
         let searcher =
             &Searcher::new(list_view.view(), self.control, self.params.statistics.as_ref())
-                .with_source_parser(sakuin_dsl::script::read_source)
-                .with_similarities(super::similarities(self.service, &shard.key));
+                .with_mapping_of(self.service, &shard.key);
         let reader = HitReader { service: self.service, shard, searcher };
         let (mut rest, mut count, mut largest) = (&hits[..], FIRST_HITS, 1);
         if self.json.is_empty() {

@@ -63,7 +63,7 @@ impl HitReader<'_> {
         written: &mut dyn FnMut(usize, std::ops::Range<usize>) -> Result<()>,
     ) -> Result<()> {
         let schema = self.schema()?;
-        self.searcher.tracker().scoped(|| {
+        let rendered = self.searcher.tracker().scoped(|| {
             let writer = HitWriter::new(spec, &schema, self, hits)?;
             let docs: Vec<_> = hits.iter().map(|hit| hit.doc).collect();
             self.read(&docs, spec, |number, stored| {
@@ -71,7 +71,8 @@ impl HitReader<'_> {
                 writer.write(&hits[number], stored, out)?;
                 written(number, start..out.len())
             })
-        })
+        });
+        self.searcher.view().check_intact().map_err(engine_error).and(rendered)
     }
 
     /// `root` is the document that is or holds the hit.

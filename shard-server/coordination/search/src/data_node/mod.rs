@@ -8,6 +8,7 @@ mod fetch_phase;
 mod field_bounds;
 mod hit_reader;
 mod inline_eligibility;
+mod mapping;
 mod paging_memory;
 mod query_phase;
 mod request_cache;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 pub(crate) use can_match::{can_match, requires_time_range};
 pub(crate) use field_bounds::{FieldBounds, FieldBoundsCache, FieldBoundsCall, MinMax};
+pub(crate) use mapping::WithMapping;
 pub(crate) use paging_memory::PagingMemory;
 pub(crate) use request_cache::RequestCache;
 use sakuin_cluster::ShardKey;
@@ -29,7 +31,6 @@ use sakuin_engine::search::{SearchControl, SearchError};
 use sakuin_engine::segment::View;
 use sakuin_engine::shard::ListId;
 use sakuin_host::HostError;
-use sakuin_plan::Similarities;
 pub(crate) use scheduler::admit_search;
 
 use crate::SearchService;
@@ -48,6 +49,11 @@ impl ListView {
     pub(crate) fn view(&self) -> &View {
         &self.1
     }
+
+    /// Whatever was read from columns, even an error, stands only if this succeeds afterwards.
+    pub(crate) fn check_intact(&self) -> sakuin_dsl::Result<()> {
+        self.1.check_intact().map_err(engine_error)
+    }
 }
 
 /// Opens the given segment list of this node's copy of a shard, or its current one.
@@ -56,10 +62,7 @@ pub(crate) fn open_list(
     shard: &ShardKey,
     list: Option<ListId>,
 ) -> Result<ListView, ShardError> {
-    let opened = match list {
-        Some(list) => service.context.host().view_of(shard, list).map(|view| (list, view)),
-        None => service.context.host().view(shard),
-    };
+    let opened = service.context.host().search_view(shard, list);
     opened.map(|(list, view)| ListView(list, view)).map_err(|error| {
         let retry = if matches!(error, HostError::ListGone) {
             RetryPolicy::OtherCopy
@@ -68,13 +71,6 @@ pub(crate) fn open_list(
         };
         ShardError { error: host_error(error), retry }
     })
-}
-
-/// How the fields of a shard's index are scored.
-pub(crate) fn similarities(service: &SearchService, shard: &ShardKey) -> Similarities {
-    let state = service.context.state();
-    let schema = state.index_by_uuid(&shard.index).and_then(|index| index.schema().ok());
-    schema.map(|schema| schema.similarities().clone()).unwrap_or_default()
 }
 
 impl<T> ShardRequests<T> {

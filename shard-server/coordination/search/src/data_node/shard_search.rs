@@ -12,7 +12,7 @@ use sakuin_plan::{Hit, ShardQuery, SortSource, Total};
 use super::can_match::can_match;
 use super::hit_reader::HitReader;
 use super::request_cache::CacheKey;
-use super::{ListView, engine_error};
+use super::{ListView, WithMapping, engine_error};
 use crate::SearchService;
 use crate::merge::{HitKey, RankedHits, ShardOrdinal};
 use crate::messages::{
@@ -107,7 +107,9 @@ impl ShardSearch<'_> {
         if let Some(summary) = cached.and_then(|bytes| postcard::from_bytes(&bytes).ok()) {
             return Ok((ResultSource::Cached, summary, None));
         }
-        let (summary, hits) = self.search()?;
+        let outcome = self.search();
+        self.list_view.check_intact()?;
+        let (summary, hits) = outcome?;
         if let Some(key) = key.filter(|_| !summary.timed_out)
             && let Ok(bytes) = postcard::to_stdvec(&summary)
         {
@@ -134,8 +136,7 @@ impl ShardSearch<'_> {
         let (query, aggs) = (self.query(), self.search.aggs.as_ref());
         let searcher =
             &Searcher::new(self.list_view.view(), self.control, self.params.statistics.as_ref())
-                .with_source_parser(sakuin_dsl::script::read_source)
-                .with_similarities(super::similarities(self.service, &self.shard.key))
+                .with_mapping_of(self.service, &self.shard.key)
                 .until(self.until);
         let reader = HitReader { service: self.service, shard: self.shard, searcher };
         let mut collector = aggs.map(|aggs| AggCollector::new(&aggs.plan).with_analyzer(&reader));

@@ -16,7 +16,7 @@ use sakuin_transport::Handle;
 
 use super::hit_reader::HitReader;
 use super::scheduler::{self, JobSize, ParallelJob, Step};
-use super::{ListView, engine_error, pod_answer};
+use super::{ListView, WithMapping, engine_error, pod_answer};
 use crate::SearchService;
 use crate::merge::ShardOrdinal;
 use crate::messages::{PodReply, ShardError, ShardRef, SuggestAnswer, SuggestCall};
@@ -95,11 +95,14 @@ impl SuggestJob {
         suggest: &IndexSuggest,
         until: Option<Instant>,
     ) -> Result<Vec<Suggestion>> {
-        let searcher = &Searcher::new(list.view(), &self.control, None).until(until);
+        let searcher = &Searcher::new(list.view(), &self.control, None)
+            .with_mapping_of(&self.service, &shard.key)
+            .until(until);
         let schema = HitReader { service: &self.service, shard, searcher }.schema()?;
         let reader = SuggestReader::new(searcher, suggest.filter.as_ref());
         let terms = ShardTerms { reader, tracker: searcher.tracker(), is_inline: until.is_some() };
-        suggest.run(&schema, &terms, shard.ordinal)
+        let suggestions = suggest.run(&schema, &terms, shard.ordinal);
+        list.check_intact().and(suggestions)
     }
 
     /// Renders the documents of those options that are `shard`'s.
@@ -141,7 +144,7 @@ impl SuggestJob {
             }
         }
         if hits.is_empty() {
-            return Ok(());
+            return list.check_intact();
         }
         let mut json = Vec::new();
         let mut ranges = Vec::with_capacity(hits.len());

@@ -14,7 +14,9 @@ use serde_json::Value;
 
 use super::plans;
 use crate::coordinator::{CostClass, Phase, SearchScope, fan_out};
-use crate::data_node::{admit_search, can_match, engine_error, pod_answer, run_cancellable};
+use crate::data_node::{
+    WithMapping, admit_search, can_match, engine_error, pod_answer, run_cancellable,
+};
 use crate::merge::ShardOrdinal;
 use crate::messages::{PodReply, ShardError, ShardRef, ShardRequests};
 use crate::{Preference, SearchService};
@@ -141,7 +143,9 @@ impl FieldPresenceCall {
         if !can_match(&probe.filter, list.view()) {
             return Ok(None);
         }
-        let (searcher, mut present) = (Searcher::new(list.view(), control, None), Vec::new());
+        let searcher =
+            Searcher::new(list.view(), control, None).with_mapping_of(service, &shard.key);
+        let mut present = Vec::new();
         for (name, exists) in &probe.fields {
             if searcher.has_live_match(exists).map_err(engine_error)? {
                 present.push(name.clone());

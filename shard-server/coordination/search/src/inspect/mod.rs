@@ -1,11 +1,13 @@
-//! The APIs that ask shards about a field rather than for hits: `_terms_enum`, and `_field_caps`
-//! with `index_filter` or `include_empty_fields`.
+//! The APIs that ask shards about a field rather than for hits: `_terms_enum`, `_disk_usage`, and
+//! `_field_caps` with `index_filter` or `include_empty_fields`.
 
+mod disk_usage;
 mod field_presence;
 mod terms_enum;
 
 use std::sync::Arc;
 
+pub use disk_usage::{DiskUsage, FieldUsage, Usage};
 pub use field_presence::FieldPresence;
 use sakuin_dsl::Result;
 use sakuin_dsl::json::Map;
@@ -20,6 +22,7 @@ use crate::SearchService;
 use crate::coordinator::{IndexAliases, SearchScope, bind, resolve_lookups};
 
 pub(crate) fn visit_calls(visitor: &mut impl CallVisitor<SearchService>) {
+    visitor.visit::<disk_usage::DiskUsageCall>();
     visitor.visit::<field_presence::FieldPresenceCall>();
     visitor.visit::<terms_enum::TermsEnumCall>();
 }

@@ -9,7 +9,6 @@ use sakuin_context::pool_error;
 use sakuin_dsl::Result;
 use sakuin_dsl::inspect::{FieldTerms, TermEncoding, TermsEnum};
 use sakuin_engine::search::{SearchControl, SearchError, Searcher, TermSelection};
-use sakuin_engine::segment::View;
 use sakuin_limits::BUCKETS;
 use sakuin_plan::Plan;
 use sakuin_transport::{Call, Handle};
@@ -17,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plans;
 use crate::coordinator::{CostClass, Phase, SearchScope, fan_out};
-use crate::data_node::{admit_search, can_match, engine_error, pod_answer};
+use crate::data_node::{WithMapping, admit_search, can_match, engine_error, pod_answer};
 use crate::merge::ShardOrdinal;
 use crate::messages::{PodReply, ShardError, ShardRequests};
 use crate::{SearchService, ShardSelection, ShardsSummary};
@@ -174,7 +173,11 @@ impl TermsEnumCall {
         for shard in &self.shards.shards {
             let listed = self.shards.open(service, shard).and_then(|(list, spec)| {
                 let first = found.by_encoding.entry(spec.terms.encoding).or_default();
-                match spec.list(list.view(), control, self.size.min(BUCKETS.get()), first) {
+                match spec.list(
+                    &Searcher::new(list.view(), control, None).with_mapping_of(service, &shard.key),
+                    self.size.min(BUCKETS.get()),
+                    first,
+                ) {
                     Ok(()) => {}
                     Err(SearchError::TimedOut) => found.timed_out = true,
                     Err(error) => return Err(engine_error(error).into()),
@@ -190,15 +193,14 @@ impl TermsEnumCall {
 impl IndexTerms {
     fn list(
         &self,
-        view: &View,
-        control: &SearchControl,
+        searcher: &Searcher,
         limit: usize,
         first: &mut BTreeSet<Vec<u8>>,
     ) -> Result<(), SearchError> {
-        if !can_match(&self.index_filter, view) {
+        if !can_match(&self.index_filter, searcher.view()) {
             return Ok(());
         }
-        let (searcher, terms) = (Searcher::new(view, control, None), &self.terms);
+        let terms = &self.terms;
         let accepts = |term: &[u8]| terms.accepts(term);
         let wanted = TermSelection {
             field: &terms.field,

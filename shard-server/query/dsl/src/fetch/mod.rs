@@ -11,6 +11,7 @@ pub(crate) mod raw;
 mod scripted;
 mod source;
 mod stored;
+mod tokens;
 mod top_hits;
 mod values;
 
@@ -25,6 +26,7 @@ use sakuin_plan::{DocId, Explanation, Hit, Plan, ScriptValues, SortKey};
 use serde_json::Value;
 pub use source::SourceFilter;
 pub use stored::StoredFields;
+pub use tokens::tokenize_source;
 pub use top_hits::TopHitsFetch;
 
 use crate::mapping::ColumnValue;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use sakuin_analysis::Analysis;
-use sakuin_plan::Similarities;
+use sakuin_plan::{Similarities, Similarity};
 use serde_json::Value;
 
 use super::dynamic_templates::DynamicTemplates;
@@ -17,7 +17,7 @@ use super::{
     subobjects, timestamp, types,
 };
 use crate::json::Map;
-use crate::settings::{MappingLimits, NamedSimilarities, Settings};
+use crate::settings::{MappingLimits, NamedSimilarities, NamedSimilarity, Settings};
 use crate::{Error, Result};
 
 struct Compiler<'a> {
@@ -214,6 +214,10 @@ impl<'a> Compiler<'a> {
         field.nested_path = scope.nested_path.map(Into::into);
         field.similarity = match definition.given("similarity") {
             Some(name) => self.similarities.find(name, path).map_err(unparsable)?,
+            // It keeps no frequencies, and each term or phrase that matches scores its boost.
+            None if type_name == "match_only_text" => {
+                NamedSimilarity { scoring: Similarity::Boolean, ..NamedSimilarity::default() }
+            }
             None => self.similarities.index_default(),
         };
         field.nested_depth = scope.nested_depth;

@@ -1,6 +1,7 @@
 //! Sorts every index setting of Elasticsearch and OpenSearch: applied, accepted only at its
 //! default, ignored (see `ignored`) or refused.
 
+use super::codec::CODECS;
 use super::ignored;
 use super::setting::Kind::*;
 use super::setting::Mutability::{Dynamic, Final, Static};
@@ -19,6 +20,7 @@ const APPLIED: &[Setting] = &[
     setting("blocks.read_only", Flag, "false", Dynamic),
     setting("blocks.read_only_allow_delete", Flag, "false", Dynamic),
     setting("blocks.write", Flag, "false", Dynamic),
+    setting("codec", OneOf(CODECS), "default", Static),
     setting("gc_deletes", Time, "60s", Dynamic),
     setting("hidden", Flag, "false", Dynamic),
     setting("highlight.max_analyzed_offset", POSITIVE, "1000000", Dynamic),
@@ -49,6 +51,7 @@ const APPLIED: &[Setting] = &[
     setting("max_shingle_diff", COUNT, "3", Dynamic),
     setting("max_slices_per_scroll", POSITIVE, "1024", Dynamic),
     setting("max_terms_count", POSITIVE, "65536", Dynamic),
+    setting("mode", OneOf(&["standard", "logsdb"]), "standard", Final),
     setting("number_of_replicas", COUNT, "1", Dynamic),
     setting("number_of_routing_shards", POSITIVE, "1", Final),
     setting("number_of_shards", Integer(1, 1024), "1", Final),
@@ -68,6 +71,10 @@ const APPLIED: &[Setting] = &[
     setting("search.slowlog.threshold.query.info", Time, "-1", Dynamic),
     setting("search.slowlog.threshold.query.trace", Time, "-1", Dynamic),
     setting("search.slowlog.threshold.query.warn", Time, "-1", Dynamic),
+    setting("sort.field", List, "", Final),
+    setting("sort.missing", List, "", Final),
+    setting("sort.mode", List, "", Final),
+    setting("sort.order", List, "", Final),
     setting("translog.flush_threshold_size", Size, "64mb", Dynamic),
     setting("write.wait_for_active_shards", ActiveShardCount, "1", Dynamic),
 ];
@@ -82,7 +89,6 @@ const AT_DEFAULT: &[Setting] = &[
     only("final_pipeline", "_none", Dynamic),
     only("lifecycle.parse_origination_date", "false", Dynamic),
     only("lifecycle.skip", "false", Dynamic),
-    only("mode", "standard", Final),
     only("query.parse.allow_unmapped_fields", "true", Static),
     only("routing_partition_size", "1", Final),
     only("soft_deletes.enabled", "true", Final),

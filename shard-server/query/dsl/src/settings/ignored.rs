@@ -9,25 +9,10 @@ use super::setting::{COUNT, LONG_COUNT, POSITIVE, Setting, setting};
 const LIMIT: Kind = Integer(-1, i32::MAX as i64);
 const TWO_OR_MORE: Kind = Integer(2, i32::MAX as i64);
 const LOG_LEVEL: Kind = OneOf(&["warn", "info", "debug", "trace"]);
-const CODEC: Kind = OneOf(&[
-    "default",
-    "best_compression",
-    "legacy_default",
-    "legacy_best_compression",
-    "lucene_default",
-    "lz4",
-    "zlib",
-    "zstd",
-    "zstd_no_dict",
-    "qat_lz4",
-    "qat_deflate",
-    "qat_zstd",
-]);
 
 pub(super) const IN_ELASTICSEARCH: &[Setting] = &[
     setting("allocation.existing_shards_allocator", Text, "gateway_allocator", Static),
     setting("allocation.max_retries", COUNT, "5", Dynamic),
-    setting("codec", CODEC, "default", Static),
     setting("compound_format", Text, "1gb", Dynamic),
     setting("dense_vector.", Text, "", Dynamic),
     setting("esql.", Text, "", Dynamic),
@@ -106,10 +91,6 @@ pub(super) const IN_ELASTICSEARCH: &[Setting] = &[
     setting("shard_limit.group", OneOf(&["normal", "frozen"]), "normal", Dynamic),
     setting("soft_deletes.retention.operations", LONG_COUNT, "0", Dynamic),
     setting("soft_deletes.retention_lease.period", Time, "12h", Dynamic),
-    setting("sort.field", List, "", Final),
-    setting("sort.missing", List, "", Final),
-    setting("sort.mode", List, "", Final),
-    setting("sort.order", List, "", Final),
     setting("store.fs.fs_lock", OneOf(&["native", "simple"]), "native", Static),
     setting("store.preload", List, "", Static),
     setting("store.stats_refresh_interval", Time, "10s", Static),

@@ -1,20 +1,12 @@
 //! `index.sort.*`: the order in which an index asks for its documents to be kept.
 
+use sakuin_plan::IndexSortKey;
+
 use crate::json::{self, Map};
 use crate::mapping::FieldKind;
 use crate::{Error, Result, Schema};
 
-/// One field of an index's sort.
-#[derive(Debug, Clone)]
-pub struct IndexSortKey {
-    pub field: String,
-    pub descending: bool,
-    /// Whether a document sorts by its greatest value, and not by its least.
-    pub by_max: bool,
-    pub missing_first: bool,
-}
-
-pub(super) fn read(flat: &Map) -> Result<Vec<IndexSortKey>> {
+pub fn index_sort(flat: &Map) -> Result<Vec<IndexSortKey>> {
     let list = |name: &str| -> Result<Vec<String>> {
         match flat.get(&format!("index.sort.{name}")).filter(|it| !it.is_null()) {
             Some(list) if list.is_array() => json::strings(name, list),

@@ -3,6 +3,7 @@
 
 mod analysis;
 mod catalog;
+mod codec;
 mod ignored;
 mod index_sort;
 mod setting;
@@ -19,7 +20,8 @@ use serde_json::Value;
 pub(crate) use analysis::analysis_version;
 pub use analysis::{outdated_analysis, use_latest_analysis};
 pub(crate) use catalog::MAX_DEPTH;
-pub use index_sort::IndexSortKey;
+pub use codec::asks_for_dense_form;
+pub use index_sort::index_sort;
 use setting::Mutability;
 pub(crate) use similarity::{NamedSimilarities, NamedSimilarity};
 pub use slow_log::{SearchPhase, SlowLog, SlowLogLevel};

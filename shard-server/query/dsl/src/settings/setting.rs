@@ -66,6 +66,13 @@ pub(super) fn covers(declared: &str, name: &str) -> bool {
     declared == name || (declared.ends_with('.') && name.starts_with(declared))
 }
 
+/// Values that Elasticsearch takes, for features that sakuin lacks.
+const UNSUPPORTED_VALUES: [(&str, &str); 3] = [
+    ("index.mapping.source.mode", "disabled"),
+    ("index.mode", "lookup"),
+    ("index.mode", "time_series"),
+];
+
 impl Setting {
     pub fn check(&self, key: &str, value: &Value) -> Result<()> {
         let text = json::display(value);
@@ -76,7 +83,10 @@ impl Setting {
         };
         match self.kind {
             Text | List => Ok(()),
-            _ if key == "index.mapping.source.mode" && text.eq_ignore_ascii_case("disabled") => {
+            _ if UNSUPPORTED_VALUES
+                .iter()
+                .any(|it| key == it.0 && text.eq_ignore_ascii_case(it.1)) =>
+            {
                 Err(Error::unsupported(format_args!("setting [{key}] with the value [{text}]")))
             }
             Only(accepted) if text.eq_ignore_ascii_case(accepted) => Ok(()),

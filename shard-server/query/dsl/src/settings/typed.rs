@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use sakuin_analysis::Limits;
 
-use super::{IndexSortKey, MAX_DEPTH, NamedSimilarities, SlowLog, catalog, index_sort};
+use sakuin_plan::IndexSortKey;
+
+use super::{MAX_DEPTH, NamedSimilarities, SlowLog, catalog, index_sort};
 use crate::Result;
 use crate::json::{self, Map};
 
@@ -109,7 +111,7 @@ impl Settings {
             max_slices_per_scroll: count("max_slices_per_scroll")?,
             max_analyzed_offset: count("highlight.max_analyzed_offset")?,
             max_analyzed_tokens: count("analyze.max_token_count")?,
-            sort: index_sort::read(flat)?,
+            sort: index_sort(flat)?,
             similarities: NamedSimilarities::new(flat)?,
             slow_log: SlowLog::new(time)?,
             mapping: MappingLimits {

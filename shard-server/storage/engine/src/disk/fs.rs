@@ -151,3 +151,22 @@ impl Deref for Mapping {
 // SAFETY: moving a mapping does not move the pages that it refers to.
 #[expect(unsafe_code)]
 unsafe impl StableDeref for Mapping {}
+
+/// Whether the pages of loaded bytes can be read from their file. Touching one that cannot would end
+/// the process with `SIGBUS`, again after each restart. Before Linux 5.14 there is no way to ask.
+pub(crate) fn is_readable(bytes: &[u8]) -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::io::Errno;
+        use rustix::mm::{Advice, madvise};
+        let before = bytes.as_ptr().addr() % rustix::param::page_size();
+        let start = bytes.as_ptr().wrapping_sub(before).cast_mut().cast();
+        // SAFETY: this advice only faults pages in, and these hold `bytes`.
+        #[expect(unsafe_code)]
+        let outcome = unsafe { madvise(start, before + bytes.len(), Advice::LinuxPopulateRead) };
+        if let Err(Errno::FAULT | Errno::HWPOISON) = outcome {
+            return false;
+        }
+    }
+    true
+}

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use tantivy::directory::OwnedBytes;
 
 pub use self::fs::FsDir;
+pub(crate) use self::fs::is_readable;
 use crate::Result;
 
 /// The flat directory of one shard copy.

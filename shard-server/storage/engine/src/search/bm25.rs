@@ -6,9 +6,9 @@ use std::rc::Rc;
 use sakuin_plan::{Explanation, Similarity};
 use tantivy::fieldnorm::FieldNormReader;
 
-use crate::segment::BlockMax;
+use crate::segment::{BlockMax, Norms};
 
-/// What tantivy chooses a block's best document by, whatever the field's similarity.
+/// What a block's best document is chosen by, whatever the field's similarity.
 const BLOCK_CURVE: Curve = Curve { k1: Similarity::DEFAULT_K1, b: Similarity::DEFAULT_B };
 /// The encoded length of a field that keeps no norms.
 const NO_NORM: u8 = 1;
@@ -157,6 +157,6 @@ impl Bm25 {
 }
 
 #[inline]
-pub(super) fn norm_of(norms: Option<&[u8]>, doc: sakuin_plan::DocId) -> u8 {
-    norms.map_or(NO_NORM, |norms| norms[doc as usize])
+pub(super) fn norm_of(norms: Option<Norms>, doc: sakuin_plan::DocId) -> u8 {
+    norms.map_or(NO_NORM, |norms| norms.get(doc))
 }

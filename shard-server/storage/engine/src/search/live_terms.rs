@@ -97,12 +97,9 @@ impl Searcher<'_> {
         rows: &Rows,
         first: &mut BTreeSet<Vec<u8>>,
     ) -> Result<()> {
-        let search = index.terms.search(PrefixAutomaton(wanted));
-        let mut terms = match wanted.after {
-            Some(after) => search.gt(after).into_stream()?,
-            None => search.into_stream()?,
-        };
-        while let Some((term, info)) = terms.next() {
+        let start = wanted.after.map_or(Vec::new(), |after| [after, &[0]].concat());
+        let mut terms = index.terms.search(PrefixAutomaton(wanted), &start)?;
+        while let Some((term, info)) = terms.next()? {
             if wanted.is_past(first, term) {
                 break;
             }
@@ -110,7 +107,7 @@ impl Searcher<'_> {
             if first.contains(term) || !(wanted.accepts)(term) {
                 continue;
             }
-            let mut postings = index.cursor(info);
+            let mut postings = index.cursor(&info)?;
             let mut row = postings.seek(0);
             while row != NO_MORE_DOCS && !rows.contains(row) {
                 self.tracker().step(1)?;

@@ -23,6 +23,7 @@ pub use control::SearchControl;
 pub use live_terms::TermSelection;
 pub use queries::term_set::FEW_TERMS;
 use sakuin_limits::memory::BudgetError;
+pub use scorers::SourceTokenizer;
 pub(crate) use script::{ComputedStrings, FailedRows};
 pub use script::{Evaluator, ScriptFailure, SourceParser};
 pub use searcher::Searcher;

@@ -11,6 +11,7 @@ use sakuin_plan::{
     Statistics,
 };
 
+use super::SourceTokenizer;
 use super::bm25::FieldStats;
 use super::collect::{self, Collector, ShardHits, SortKeyReader};
 use super::queries::{self, Scoring};
@@ -30,6 +31,7 @@ pub struct Searcher<'a> {
     global: Option<&'a Statistics>,
     similarities: Similarities,
     source_parser: Option<SourceParser>,
+    source_tokenizer: Option<Rc<dyn SourceTokenizer>>,
     scripts: OnceCell<Rc<ScriptState>>,
     /// Set while `statistics` runs.
     recorded: RefCell<Option<Statistics>>,
@@ -50,6 +52,7 @@ impl<'a> Searcher<'a> {
             global,
             similarities,
             source_parser,
+            source_tokenizer: None,
             scripts,
             recorded,
             cached_stats,
@@ -67,6 +70,15 @@ impl<'a> Searcher<'a> {
         Self { source_parser: Some(parser), ..self }
     }
 
+    /// Lets phrases match in a field that indexes no positions.
+    pub fn with_source_tokenizer(self, tokenizer: Rc<dyn SourceTokenizer>) -> Self {
+        Self { source_tokenizer: Some(tokenizer), ..self }
+    }
+
+    pub(super) fn source_tokenizer(&self) -> Option<&dyn SourceTokenizer> {
+        self.source_tokenizer.as_deref()
+    }
+
     /// Cancels this shard's search at a set time. It may then be run again under the same control.
     pub fn until(self, until: Option<Instant>) -> Self {
         if until.is_none() {
@@ -81,6 +93,7 @@ impl<'a> Searcher<'a> {
             breaker: self.breaker.clone(),
             similarities: self.similarities.clone(),
             source_parser: self.source_parser,
+            source_tokenizer: self.source_tokenizer.clone(),
             scripts: self.scripts.clone(),
             ..Self::new(self.view, self.control, self.global)
         }
@@ -93,7 +106,9 @@ impl<'a> Searcher<'a> {
     /// Fails once the search has been cancelled, has run out of time, or has gone wrong.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        // First, since a scorer that was cut short may have left a failure that is not real.
+        // These first, since a scorer that read damage or was cut short may have left a failure that
+        // is not real.
+        self.view.check_intact()?;
         self.breaker.check()?;
         self.failure.take().map_or(Ok(()), |reason| Err(SearchError::Invalid(reason)))
     }

@@ -10,41 +10,78 @@ use sakuin_plan::{
     DocId, Entry, ID_FIELD, IndexedDoc, PRIMARY_TERM_FIELD, PostingsOptions, SEQ_NO_FIELD,
     VERSION_FIELD, Value,
 };
-use smallvec::SmallVec;
-use tantivy::columnar::ColumnarWriter;
 
-use super::column_buffer::{ColumnBuffer, ColumnValue};
-use super::doc_store::DocStoreWriter;
-use super::format::{Components, FieldInfo, REDUCED_SOURCE_FIELD, Spool};
+use super::column_buffer::ColumnBuffer;
+use super::doc_store::{DocStoreWriter, Effort, RecordBuffer};
+use super::format::{Contents, FieldInfo, REDUCED_SOURCE_FIELD};
 use super::inverter::Inverter;
-use super::postings_writer::InvertedIndexWriter;
+use super::postings_writer::FieldOutput;
+use super::sections::SectionWriter;
 use super::stored::{StoredDoc, Versioning};
+use super::term_table::TermTable;
+use super::{Form, LiveSegment};
 
 #[derive(Default)]
 struct FieldBuilder {
+    terms: TermTable,
     inverter: Option<Inverter>,
     column: ColumnBuffer,
 }
 
-pub struct SegmentBuilder {
-    fields: IndexMap<String, FieldBuilder, RandomState>,
-    store: DocStoreWriter,
-    spools: Components<Spool>,
-    record: Vec<u8>,
-    max_doc: DocId,
-}
-
-impl Default for SegmentBuilder {
-    fn default() -> Self {
-        let spools = Components::spools(None);
-        Self {
-            fields: IndexMap::default(),
-            store: DocStoreWriter::new(&spools.store),
-            spools,
-            record: Vec::new(),
-            max_doc: 0,
+impl FieldBuilder {
+    fn add(&mut self, doc: DocId, value: Value, indexed: &IndexedDoc) {
+        match value {
+            Value::Term(term) => {
+                let inverter = self
+                    .inverter
+                    .get_or_insert_with(|| Inverter::new(PostingsOptions::Docs, false));
+                inverter.add(doc, once((self.terms.number_of_value(term), 0)), 0);
+            }
+            Value::Text { options, tokens, positions, counts_overlaps } => {
+                let tokens = tokens
+                    .iter()
+                    .map(|token| (self.terms.number_of(indexed.token_text(token)), token.position));
+                let inverter = self.inverter.get_or_insert_with(|| {
+                    let has_source =
+                        options.positions_from_source && indexed.reduced_source().is_none();
+                    let postings =
+                        if has_source { PostingsOptions::Docs } else { options.postings };
+                    Inverter::new(postings, options.norms)
+                });
+                inverter.add(doc, tokens, positions.saturating_add(options.position_gap));
+                if counts_overlaps {
+                    inverter.count_overlaps();
+                }
+            }
+            Value::Number(number) => self.column.push(doc, number),
+            Value::Bytes(bytes) => {
+                self.column.has_strings = true;
+                self.column.push(doc, self.terms.number_of_value(bytes).into());
+            }
         }
     }
+
+    fn memory_used(&self) -> usize {
+        let inverter = self.inverter.as_ref().map_or(0, Inverter::memory_used);
+        self.terms.memory_used() + inverter + self.column.memory_used()
+    }
+
+    fn write(self, name: String, out: &mut FieldOutput) -> io::Result<FieldInfo> {
+        let (terms, has_column) = (self.terms.sort(), self.column.len() > 0);
+        let written = self.inverter.map(|inverter| inverter.write(&terms, out)).transpose()?;
+        let (indexed, has_postings) = written.unzip();
+        if has_column {
+            self.column.write(&terms, has_postings.as_deref(), out)?;
+        }
+        Ok(FieldInfo { name, indexed, has_column })
+    }
+}
+
+#[derive(Default)]
+pub struct SegmentBuilder {
+    fields: IndexMap<String, FieldBuilder, RandomState>,
+    records: RecordBuffer,
+    max_doc: DocId,
 }
 
 impl SegmentBuilder {
@@ -56,7 +93,7 @@ impl SegmentBuilder {
         indexed: &IndexedDoc,
     ) -> io::Result<DocId> {
         for row in indexed.nested_rows() {
-            self.store.add(&[])?;
+            self.records.add(None)?;
             self.add_row(indexed, row, versioning);
         }
         let doc = self.max_doc;
@@ -64,71 +101,33 @@ impl SegmentBuilder {
         if reduced.is_some() {
             self.field(REDUCED_SOURCE_FIELD);
         }
-        StoredDoc { source: reduced.unwrap_or(stored.source), ..*stored }
-            .encode(&mut self.record)?;
-        self.store.add(&self.record)?;
-        self.inverter(ID_FIELD, PostingsOptions::Docs, false).add(
-            doc,
-            once((stored.id.as_bytes(), 0)),
-            0,
-        );
+        self.records
+            .add(Some(StoredDoc { source: reduced.unwrap_or(stored.source), ..*stored }))?;
+        self.field(ID_FIELD).add(doc, Value::Term(stored.id.as_bytes()), indexed);
         self.add_row(indexed, indexed.root_row(), versioning);
         Ok(doc)
     }
 
     fn add_row(&mut self, indexed: &IndexedDoc, row: &[Entry], versioning: Versioning) {
         let doc = self.max_doc;
-        let mut values = SmallVec::<[(usize, ColumnValue<'_>); 32]>::new();
         for (name, value) in [
             (VERSION_FIELD, versioning.version),
             (SEQ_NO_FIELD, versioning.seq_no),
             (PRIMARY_TERM_FIELD, versioning.primary_term),
         ] {
-            values.push((self.field(name), ColumnValue::Number(encode_i64(value))));
+            self.field(name).column.push(doc, encode_i64(value));
         }
-        for entry in row {
-            match indexed.read(entry) {
-                (name, Value::Term(term)) => {
-                    self.inverter(name, PostingsOptions::Docs, false).add(doc, once((term, 0)), 0);
-                }
-                (name, Value::Text { options, tokens, positions, counts_overlaps }) => {
-                    let tokens = tokens.iter().map(|t| (indexed.token_text(t), t.position));
-                    let spanned = positions.saturating_add(options.position_gap);
-                    let inverter = self.inverter(name, options.postings, options.norms);
-                    inverter.add(doc, tokens, spanned);
-                    if counts_overlaps {
-                        inverter.count_overlaps();
-                    }
-                }
-                (name, Value::Number(number)) => {
-                    values.push((self.field(name), ColumnValue::Number(number)));
-                }
-                (name, Value::Bytes(bytes)) => {
-                    values.push((self.field(name), ColumnValue::Bytes(bytes)));
-                }
-            }
-        }
-        values.sort_unstable();
-        values.dedup_by(|left, right| left == right && matches!(left.1, ColumnValue::Bytes(_)));
-        for (field, value) in values {
-            self.fields[field].column.push(doc, value);
+        for (name, value) in row.iter().map(|entry| indexed.read(entry)) {
+            self.field(name).add(doc, value, indexed);
         }
         self.max_doc += 1;
     }
 
-    fn field(&mut self, name: &str) -> usize {
+    fn field(&mut self, name: &str) -> &mut FieldBuilder {
         let known = self.fields.get_index_of(name);
-        known.unwrap_or_else(|| self.fields.insert_full(name.into(), FieldBuilder::default()).0)
-    }
-
-    fn inverter(
-        &mut self,
-        name: &str,
-        index_options: PostingsOptions,
-        has_norms: bool,
-    ) -> &mut Inverter {
-        let field = self.field(name);
-        self.fields[field].inverter.get_or_insert_with(|| Inverter::new(index_options, has_norms))
+        let at =
+            known.unwrap_or_else(|| self.fields.insert_full(name.into(), Default::default()).0);
+        &mut self.fields[at]
     }
 
     /// Documents and nested objects added so far.
@@ -139,32 +138,33 @@ impl SegmentBuilder {
     /// Takes time proportional to the number of fields, so call it once a batch and not once a
     /// document.
     pub fn memory_used(&self) -> usize {
-        let inverters = self.fields.values().filter_map(|field| field.inverter.as_ref());
-        inverters.map(Inverter::memory_used).sum::<usize>()
-            + self.fields.values().map(|field| field.column.memory_used()).sum::<usize>()
-            + self.spools.store.len().unwrap_or(0) as usize
+        self.fields.values().map(FieldBuilder::memory_used).sum::<usize>()
+            + self.records.memory_used()
     }
 
-    pub fn finish(mut self, out: &mut dyn Write) -> io::Result<()> {
-        self.store.close()?;
+    pub fn finish(self, out: &mut dyn Write) -> io::Result<()> {
+        self.finish_after(&[], out)
+    }
+
+    /// Compresses the documents with a dictionary of the shard's `earlier` segments, if they have a
+    /// recent one.
+    pub fn finish_after(mut self, earlier: &[LiveSegment], out: &mut dyn Write) -> io::Result<()> {
+        let (max_doc, form, mut file) = (self.max_doc, Form::Fast, SectionWriter::new(out));
+        let mut store = DocStoreWriter::new(&mut file, Effort::Quick);
+        store.choose_dictionary(max_doc, earlier, |doc, out| {
+            out.extend_from_slice(self.records.get(doc));
+            Ok(())
+        })?;
+        (0..max_doc).try_for_each(|doc| store.add(self.records.get(doc)))?;
+        store.close(Vec::new())?;
+        drop(self.records);
+
         self.fields.sort_unstable_keys();
-        let (mut columns, mut writer) =
-            (ColumnarWriter::default(), InvertedIndexWriter::new(&self.spools, self.max_doc));
-        let mut infos = Vec::with_capacity(self.fields.len());
-        for (number, (name, FieldBuilder { inverter, column })) in
-            self.fields.into_iter().enumerate()
-        {
-            let indexed = inverter.map(|field| field.write(number, self.max_doc, &mut writer));
-            let has_column = !column.is_empty();
-            if has_column {
-                column.record(&name, &mut columns);
-            }
-            infos.push(FieldInfo { name, indexed: indexed.transpose()?, has_column });
-        }
-        let mut spool = self.spools.columns.writer();
-        columns.serialize(self.max_doc, None, &mut spool)?;
-        spool.flush()?;
-        writer.close()?;
-        self.spools.write_file(self.max_doc, infos, out)
+        let write = |(number, (name, field)): (u32, (_, FieldBuilder))| {
+            let (file, number) = (&mut file, Some(number));
+            field.write(name, &mut FieldOutput { file, number, max_doc, form, scratch: None })
+        };
+        let fields = (0..).zip(self.fields).map(write).collect::<io::Result<_>>()?;
+        file.finish(Contents { max_doc, form, sort: Vec::new(), fields })
     }
 }

@@ -1,58 +1,63 @@
-//! Buffers one column's values until their segment is written. tantivy's `ColumnarWriter` allocates
-//! 7 MiB on its first value, which a node cannot spare for each of hundreds of shards.
+//! Buffers one column's values until their segment is written.
+
+use std::io;
 
 use sakuin_plan::DocId;
-use tantivy::columnar::{ColumnType, ColumnarWriter};
 
-use super::column::column_name;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum ColumnValue<'a> {
-    Number(u64),
-    Bytes(&'a [u8]),
-}
+use super::column_writer::{ColumnWriter, write_terms};
+use super::postings_writer::FieldOutput;
+use super::term_table::SortedTerms;
 
 #[derive(Default)]
 pub(super) struct ColumnBuffer {
-    /// A row, and its number or the length of its bytes.
-    values: Vec<(DocId, u64)>,
-    /// `None` in a column of numbers.
-    bytes: Option<Vec<u8>>,
+    docs: Vec<DocId>,
+    /// Numbers, or the numbers that the field's term table gave to byte strings.
+    values: Vec<u64>,
+    pub has_strings: bool,
 }
 
 impl ColumnBuffer {
-    pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
+    pub fn len(&self) -> usize {
+        self.values.len()
     }
 
     pub fn memory_used(&self) -> usize {
-        size_of_val(&self.values[..]) + self.bytes.as_ref().map_or(0, Vec::len)
+        size_of_val(&self.docs[..]) + size_of_val(&self.values[..])
     }
 
-    pub fn push(&mut self, doc: DocId, value: ColumnValue<'_>) {
-        let value = match value {
-            ColumnValue::Number(number) => number,
-            ColumnValue::Bytes(bytes) => {
-                self.bytes.get_or_insert_default().extend_from_slice(bytes);
-                bytes.len() as u64
+    /// Documents must not go backwards.
+    #[inline]
+    pub fn push(&mut self, doc: DocId, value: u64) {
+        self.docs.push(doc);
+        self.values.push(value);
+    }
+
+    /// `indexed` says which of `terms` the field's own dictionary has, if it has one.
+    pub fn write(
+        mut self,
+        terms: &SortedTerms,
+        indexed: Option<&[bool]>,
+        out: &mut FieldOutput,
+    ) -> io::Result<()> {
+        if self.has_strings {
+            let mut used = vec![false; terms.count()];
+            self.values.iter().for_each(|number| used[*number as usize] = true);
+            let used_terms = || terms.iter().filter(|(number, _)| used[*number]);
+            if indexed != Some(&used) {
+                write_terms(out, |add| used_terms().try_for_each(|(_, text)| add(text)))?;
             }
-        };
-        self.values.push((doc, value));
-    }
-
-    pub fn record(self, field: &str, columns: &mut ColumnarWriter) {
-        let name = column_name(field);
-        let Some(bytes) = &self.bytes else {
-            columns.record_column_type(&name, ColumnType::U64, false);
-            return self
-                .values
-                .into_iter()
-                .for_each(|(doc, it)| columns.record_numerical(doc, &name, it));
-        };
-        columns.record_column_type(&name, ColumnType::Bytes, false);
-        let mut rest = &bytes[..];
-        for (doc, length) in self.values {
-            columns.record_bytes(doc, &name, rest.split_off(..length as usize).unwrap_or_default());
+            let mut ordinals = vec![0u32; terms.count()];
+            (0..).zip(used_terms()).for_each(|(ordinal, (number, _))| ordinals[number] = ordinal);
+            self.values.iter_mut().for_each(|value| *value = ordinals[*value as usize].into());
         }
+        let (mut writer, mut rest) = (ColumnWriter::new(out), &mut self.values[..]);
+        for docs in self.docs.chunk_by(DocId::eq) {
+            let values = rest.split_off_mut(..docs.len()).unwrap_or_default();
+            values.sort_unstable();
+            // Numbers keep their repeats, for sums.
+            let runs = values.chunk_by(|left, right| self.has_strings && left == right);
+            writer.add(docs[0], runs.map(|run| run[0]))?;
+        }
+        writer.finish(self.has_strings)
     }
 }

@@ -24,14 +24,14 @@ pub(crate) struct CompletionIndex {
 
 impl CompletionIndex {
     pub(super) fn build(field: &InvertedIndex, tracker: &Tracker) -> Result<Self> {
-        let count = field.terms.num_terms();
+        let count = field.terms.count() as usize;
         let table_bytes = 3 * (count + 1) * size_of::<u32>();
         tracker.take(table_bytes)?;
         let (starts, weights) = (Vec::with_capacity(count + 1), Vec::with_capacity(count));
         let mut index = Self { keys: Vec::new(), starts, weights, heaviest: vec![0; count] };
         index.starts.push(0);
         let mut terms = field.terms.stream()?;
-        while let Some((term, _)) = terms.next() {
+        while let Some((term, _)) = terms.next()? {
             let CompletionTerm { key, weight, .. } = CompletionTerm::decode(term)
                 .ok_or_else(|| invalid("a completion has no weight"))?;
             // The buffer grows by doubling.

@@ -8,9 +8,14 @@ use std::sync::Arc;
 use sakuin_limits::Tracker;
 use sakuin_limits::cache::Entry;
 use sakuin_plan::DocId;
-use tantivy::columnar::{ColumnType, ColumnarReader, ColumnarWriter, DynamicColumn};
 
-use super::{ByteStrings, InvertedIndex, NO_MORE_DOCS, NumericColumn, invalid};
+use super::column::Column;
+use super::column_buffer::ColumnBuffer;
+use super::format::Contents;
+use super::postings_writer::FieldOutput;
+use super::sections::{SectionWriter, Sections};
+use super::term_table::TermTable;
+use super::{ByteStrings, InvertedIndex, NO_MORE_DOCS, NumericColumn, OwnedBytes, invalid};
 use crate::search::{Result, SearchError};
 
 /// A segment's own column of byte strings, or field data, which this keeps from being evicted.
@@ -65,7 +70,6 @@ const MAX_VALUES: usize = 8 << 20;
 /// text.
 const VALUE_BYTES: usize = 32;
 const TERM_BYTES: usize = 64;
-const NAME: &str = "terms";
 
 /// `rows` maps a row in the postings to all the rows that get its terms.
 pub(super) fn build(
@@ -75,9 +79,9 @@ pub(super) fn build(
     rows: impl Fn(DocId) -> Range<DocId>,
     tracker: &Tracker,
 ) -> Result<ByteStrings> {
-    let (mut texts, mut pairs) = (Vec::new(), Vec::new());
+    let (mut builder, mut pairs) = (StringsBuilder::new(name), Vec::new());
     let mut terms = field.terms.stream()?;
-    while let Some((text, term)) = terms.next() {
+    while let Some((text, term)) = terms.next()? {
         if pairs.len() + term.doc_freq as usize > MAX_VALUES {
             let reason = format!(
                 "the field data of [{name}] has over {MAX_VALUES} values in one segment; \
@@ -86,22 +90,19 @@ pub(super) fn build(
             return Err(io::Error::new(io::ErrorKind::OutOfMemory, reason).into());
         }
         tracker.take(TERM_BYTES + 3 * text.len())?;
-        let (mut cursor, mut from) = (field.cursor(term), 0);
+        let (mut cursor, mut from) = (field.cursor(&term)?, 0);
+        let number = builder.terms.number_of(text);
         while let run @ [.., last] = cursor.run(from..NO_MORE_DOCS) {
             let known = pairs.len();
-            pairs
-                .extend(run.iter().flat_map(|doc| rows(*doc)).map(|row| (row, texts.len() as u32)));
+            pairs.extend(run.iter().flat_map(|doc| rows(*doc)).map(|row| (row, number)));
             tracker.take((pairs.len() - known) * VALUE_BYTES)?;
             from = last + 1;
         }
-        texts.push(Box::<[u8]>::from(text));
     }
     pairs.sort_unstable();
-
-    let mut builder = StringsBuilder::new(name);
-    for (doc, ordinal) in pairs {
+    for (doc, number) in pairs {
         tracker.step(1)?;
-        builder.writer.record_bytes(doc, NAME, &texts[ordinal as usize]);
+        builder.column.push(doc, number.into());
     }
     builder.finish(max_doc, tracker)
 }
@@ -110,38 +111,43 @@ pub(super) fn build(
 pub(crate) struct StringsBuilder<'a> {
     /// Whose values they are, for errors.
     name: &'a str,
-    writer: ColumnarWriter,
-    values: usize,
+    terms: TermTable,
+    column: ColumnBuffer,
 }
 
 impl<'a> StringsBuilder<'a> {
     pub fn new(name: &'a str) -> Self {
-        let mut writer = ColumnarWriter::default();
-        writer.record_column_type(NAME, ColumnType::Bytes, false);
-        Self { name, writer, values: 0 }
+        let mut column = ColumnBuffer::default();
+        column.has_strings = true;
+        Self { name, terms: TermTable::default(), column }
     }
 
     /// Rows must not go backwards.
     pub fn add(&mut self, doc: DocId, value: &[u8], tracker: &Tracker) -> Result<()> {
-        self.values += 1;
-        if self.values > MAX_VALUES {
+        if self.column.len() == MAX_VALUES {
             return Err(SearchError::Invalid(format!(
                 "{} gives over [{MAX_VALUES}] strings in one segment; narrow the query, or index them",
                 self.name
             )));
         }
-        self.writer.record_bytes(doc, NAME, value);
-        Ok(tracker.set(3 * self.writer.mem_usage() + self.values * VALUE_BYTES)?)
+        self.column.push(doc, self.terms.number_of(value).into());
+        Ok(tracker.set(3 * self.terms.memory_used() + self.column.len() * VALUE_BYTES)?)
     }
 
-    pub fn finish(mut self, max_doc: DocId, tracker: &Tracker) -> Result<ByteStrings> {
+    pub fn finish(self, max_doc: DocId, tracker: &Tracker) -> Result<ByteStrings> {
         let mut bytes = Vec::new();
-        self.writer.serialize(max_doc, None, &mut bytes)?;
+        let mut file = SectionWriter::new(&mut bytes);
+        let (number, form, scratch) = Default::default();
+        let out = &mut FieldOutput { file: &mut file, number, max_doc, form, scratch };
+        self.column.write(&self.terms.sort(), None, out)?;
+        file.finish(Contents::default())?;
         bytes.shrink_to_fit();
         tracker.release_to(bytes.len());
         let missing = || invalid(format!("the field data of [{}] is missing", self.name));
-        let handle = ColumnarReader::open(bytes)?.read_columns(NAME)?.pop().ok_or_else(missing)?;
-        let DynamicColumn::Bytes(column) = handle.open()? else { return Err(missing().into()) };
-        Ok(ByteStrings::new(column, handle.file_slice().read_bytes()?)?)
+        let (sections, _) = Sections::read(&OwnedBytes::new(bytes))?;
+        match Column::open(&sections, number, max_doc, || Err(missing()))? {
+            Column::ByteStrings(strings) => Ok(strings),
+            Column::Numbers(_) => Err(missing().into()),
+        }
     }
 }

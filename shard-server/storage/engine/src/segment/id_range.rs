@@ -3,7 +3,7 @@
 
 use std::io;
 
-use tantivy::termdict::TermDictionary;
+use super::Terms;
 
 /// The first 24 bytes of an id. Prefixes sort in the same order as their ids, apart from ties.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,13 +24,12 @@ pub(super) struct IdRange {
 }
 
 impl IdRange {
-    pub fn read(ids: Option<&TermDictionary>) -> io::Result<Self> {
-        let nth = |ordinal: usize| {
-            let mut id = Vec::new();
-            ids.map(|ids| ids.ord_to_term(ordinal as u64, &mut id)).transpose()?;
-            io::Result::Ok(IdPrefix::of(&id))
+    pub fn read(ids: Option<&Terms>) -> io::Result<Self> {
+        let count = ids.map_or(0, Terms::count);
+        let nth = |ordinal| {
+            let id = ids.filter(|_| count > 0).map(|ids| ids.term_at(ordinal)).transpose()?;
+            io::Result::Ok(IdPrefix::of(&id.unwrap_or_default()))
         };
-        let count = ids.map_or(0, TermDictionary::num_terms);
         Ok(Self { first: nth(0)?, last: nth(count.saturating_sub(1))? })
     }
 

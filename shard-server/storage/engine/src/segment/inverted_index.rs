@@ -1,19 +1,21 @@
 //! One field's inverted index in a segment: its term dictionary, postings, positions and norms.
 
-use sakuin_plan::PostingsOptions;
-use tantivy::directory::OwnedBytes;
-use tantivy::postings::TermInfo;
-use tantivy::termdict::TermDictionary;
+use std::io;
 
+use sakuin_plan::PostingsOptions;
+
+use super::checksums::CheckedBytes;
 use super::format::IndexedInfo;
-use super::{Bits, NO_MORE_DOCS, PostingsCursor};
+use super::norms::StoredNorms;
+use super::terms::TermsFormat;
+use super::{Bits, NO_MORE_DOCS, Norms, PostingsCursor, TermInfo, Terms};
 
 pub(crate) struct InvertedIndex {
     pub(super) info: IndexedInfo,
-    pub terms: TermDictionary,
-    pub(super) postings: OwnedBytes,
-    pub(super) positions: OwnedBytes,
-    pub(super) norms: Option<OwnedBytes>,
+    pub terms: Terms,
+    pub(super) postings: CheckedBytes,
+    pub(super) positions: Option<CheckedBytes>,
+    pub(super) norms: Option<StoredNorms>,
 }
 
 impl InvertedIndex {
@@ -31,29 +33,36 @@ impl InvertedIndex {
         self.info.block_average
     }
 
-    pub fn norms(&self) -> Option<&[u8]> {
-        self.norms.as_deref()
+    pub fn norms(&self) -> io::Result<Option<Norms<'_>>> {
+        self.norms.as_ref().map(StoredNorms::read).transpose()
     }
 
-    pub fn cursor(&self, term: &TermInfo) -> PostingsCursor<'_> {
-        let data = &self.postings[term.postings_range.clone()];
-        PostingsCursor::new(data, term.doc_freq, self.info.postings)
+    #[inline]
+    pub fn cursor(&self, term: &TermInfo) -> io::Result<PostingsCursor<'_>> {
+        let data = self.postings.read(term.postings.0..term.postings.1)?;
+        let is_version_1 = matches!(self.terms.0, TermsFormat::Version1(_));
+        PostingsCursor::new(data, term, self.info.postings, is_version_1)
     }
 
     /// Reads positions too, if the field has them.
-    pub fn cursor_with_positions(&self, term: &TermInfo) -> PostingsCursor<'_> {
-        let mut cursor = self.cursor(term);
-        if self.info.postings == PostingsOptions::Positions {
-            cursor.read_positions_from(&self.positions[term.positions_range.clone()]);
+    pub fn cursor_with_positions(&self, term: &TermInfo) -> io::Result<PostingsCursor<'_>> {
+        let mut cursor = self.cursor(term)?;
+        if let Some(positions) = &self.positions {
+            cursor.read_positions_from(positions.read(term.positions.0..term.positions.1)?);
         }
-        cursor
+        Ok(cursor)
     }
 
-    pub fn add_docs(&self, term: &TermInfo, docs: &mut Bits) {
-        let (mut cursor, mut from) = (self.cursor(term), 0);
+    pub fn add_docs(&self, term: &TermInfo, docs: &mut Bits) -> io::Result<()> {
+        if let Some(doc) = term.only_doc {
+            docs.insert(doc);
+            return Ok(());
+        }
+        let (mut cursor, mut from) = (self.cursor(term)?, 0);
         while let run @ [.., last] = cursor.run(from..NO_MORE_DOCS) {
             run.iter().for_each(|doc| docs.insert(*doc));
             from = last + 1;
         }
+        Ok(())
     }
 }

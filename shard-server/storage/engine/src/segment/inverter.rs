@@ -1,29 +1,14 @@
 //! Inverts one field in memory: appends its tokens to a buffer as documents arrive, and sorts them
 //! by term once, to write the postings.
 
-use std::hash::BuildHasher;
 use std::io;
 
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 use sakuin_plan::{DocId, PostingsOptions};
 use tantivy::fieldnorm::FieldNormReader;
 
 use super::format::IndexedInfo;
-use super::postings_writer::InvertedIndexWriter;
-
-#[derive(Clone, Copy)]
-struct Term {
-    start: u32,
-    len: u32,
-    number: u32,
-}
-
-impl Term {
-    fn text(self, texts: &[u8]) -> &[u8] {
-        &texts[self.start as usize..][..self.len as usize]
-    }
-}
+use super::postings_writer::{FieldOutput, FieldWriter};
+use super::term_table::SortedTerms;
 
 /// One document's range of `tokens`.
 struct Run {
@@ -35,9 +20,6 @@ struct Run {
 pub(super) struct Inverter {
     index_options: PostingsOptions,
     has_norms: bool,
-    hasher: RandomState,
-    terms: HashTable<Term>,
-    texts: Vec<u8>,
     /// Term numbers and positions.
     tokens: Vec<(u32, u32)>,
     runs: Vec<Run>,
@@ -47,34 +29,20 @@ pub(super) struct Inverter {
 
 impl Inverter {
     pub fn new(index_options: PostingsOptions, has_norms: bool) -> Self {
-        Self {
-            index_options,
-            has_norms,
-            hasher: RandomState::default(),
-            terms: HashTable::new(),
-            texts: Vec::new(),
-            tokens: Vec::new(),
-            runs: Vec::new(),
-            next_position: 0,
-        }
+        Self { index_options, has_norms, tokens: Vec::new(), runs: Vec::new(), next_position: 0 }
     }
 
-    /// Adds one value, which takes up `spanned` positions with the gap after it.
-    pub fn add<'a>(
-        &mut self,
-        doc: DocId,
-        tokens: impl Iterator<Item = (&'a [u8], u32)>,
-        spanned: u32,
-    ) {
+    /// Adds one value's term numbers and positions. It takes up `spanned` positions with the gap
+    /// after it.
+    pub fn add(&mut self, doc: DocId, tokens: impl Iterator<Item = (u32, u32)>, spanned: u32) {
         if self.runs.last().is_none_or(|run| run.doc != doc) {
             self.runs.push(Run { doc, first_token: self.tokens.len() as u32, length: 0 });
             self.next_position = 0;
         }
         let (mut length, mut previous) = (0, None);
-        for (text, position) in tokens {
+        for (number, position) in tokens {
             let position = position.max(previous.unwrap_or(0));
             length += u32::from(previous.replace(position) != Some(position));
-            let number = self.number_of(text);
             self.tokens.push((number, self.next_position.saturating_add(position)));
         }
         self.next_position = self.next_position.saturating_add(spanned);
@@ -90,52 +58,36 @@ impl Inverter {
         }
     }
 
-    #[inline]
-    fn number_of(&mut self, text: &[u8]) -> u32 {
-        let hash = self.hasher.hash_one(text);
-        if let Some(term) = self.terms.find(hash, |term| term.text(&self.texts) == text) {
-            return term.number;
-        }
-        let number = self.terms.len() as u32;
-        let term = Term { start: self.texts.len() as u32, len: text.len() as u32, number };
-        self.texts.extend_from_slice(text);
-        self.terms.insert_unique(hash, term, |term| self.hasher.hash_one(term.text(&self.texts)));
-        number
-    }
-
     pub fn memory_used(&self) -> usize {
-        self.terms.capacity() * size_of::<Term>()
-            + self.texts.capacity()
-            + self.tokens.capacity() * size_of::<(u32, u32)>()
-            + self.runs.capacity() * size_of::<Run>()
+        self.tokens.capacity() * size_of::<(u32, u32)>() + self.runs.capacity() * size_of::<Run>()
     }
 
+    /// Also returns which of `terms` have postings, by their numbers.
     pub fn write(
         self,
-        number: usize,
-        max_doc: DocId,
-        writer: &mut InvertedIndexWriter,
-    ) -> io::Result<IndexedInfo> {
-        let mut field = writer.field(number, self.index_options, self.norms(max_doc))?;
-        let (starts, occurrences) = self.group_by_term();
+        terms: &SortedTerms,
+        out: &mut FieldOutput,
+    ) -> io::Result<(IndexedInfo, Vec<bool>)> {
+        let norms = self.norms(out.max_doc);
+        let mut field = FieldWriter::new(out, self.index_options, norms)?;
+        let (starts, occurrences) = self.group_by_term(terms.count());
+        let indexed: Vec<_> = starts.array_windows().map(|[start, end]| start < end).collect();
         let (mut list, mut deltas) = (Vec::new(), Vec::new());
-        for (_, term) in self.sorted_terms() {
-            let at = term.number as usize;
-            let of_term = &occurrences[starts[at] as usize..starts[at + 1] as usize];
-            field.term(term.text(&self.texts), &mut list, |field, list| {
-                deltas.clear();
-                for in_doc in of_term.chunk_by(|left, right| left.0 == right.0) {
-                    list.push((in_doc[0].0, in_doc.len() as u32));
+        for (number, text) in terms.iter().filter(|(number, _)| indexed[*number]) {
+            let of_term = &occurrences[starts[number] as usize..starts[number + 1] as usize];
+            list.clear();
+            deltas.clear();
+            for in_doc in of_term.chunk_by(|left, right| left.0 == right.0) {
+                list.push((in_doc[0].0, in_doc.len() as u32));
+                if field.has_positions() {
                     deltas.push(in_doc[0].1);
                     deltas.extend(in_doc.windows(2).map(|pair| pair[1].1 - pair[0].1));
                 }
-                if self.index_options == PostingsOptions::Positions {
-                    field.positions(&deltas);
-                }
-                Ok(())
-            })?;
+            }
+            field.positions(&deltas);
+            field.term(text, &list)?;
         }
-        field.close()
+        Ok((field.close()?, indexed))
     }
 
     fn norms(&self, max_doc: DocId) -> Option<Vec<u8>> {
@@ -148,24 +100,9 @@ impl Inverter {
         })
     }
 
-    /// Most comparisons are settled by the first eight bytes, kept beside each term.
-    fn sorted_terms(&self) -> Vec<(u64, Term)> {
-        let with_prefix = |term: &Term| {
-            let mut prefix = [0; 8];
-            prefix.iter_mut().zip(term.text(&self.texts)).for_each(|(to, from)| *to = *from);
-            (u64::from_be_bytes(prefix), *term)
-        };
-        let mut terms: Vec<_> = self.terms.iter().map(with_prefix).collect();
-        terms.sort_unstable_by(|left, right| {
-            let by_text = || left.1.text(&self.texts).cmp(right.1.text(&self.texts));
-            left.0.cmp(&right.0).then_with(by_text)
-        });
-        terms
-    }
-
     /// A counting sort: where each term starts, and every document and position.
-    fn group_by_term(&self) -> (Vec<u32>, Vec<(DocId, u32)>) {
-        let mut starts = vec![0u32; self.terms.len() + 1];
+    fn group_by_term(&self, terms: usize) -> (Vec<u32>, Vec<(DocId, u32)>) {
+        let mut starts = vec![0u32; terms + 1];
         self.tokens.iter().for_each(|(term, _)| starts[*term as usize] += 1);
         for at in 1..starts.len() {
             starts[at] += starts[at - 1];

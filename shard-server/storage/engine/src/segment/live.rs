@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sakuin_plan::DocId;
 
-use super::{Bits, Segment, StoredDoc, invalid};
+use super::{Bits, Segment, StoredDoc, StoredReader, invalid};
 
 /// Cheap to clone; the first delete after a clone copies the set.
 #[derive(Clone, Debug)]
@@ -73,24 +73,19 @@ impl LiveSegment {
 
     /// About how many bytes the stored documents that are deleted take, and how many all take.
     pub fn deleted_stored_bytes(&self) -> io::Result<(u64, u64)> {
-        let store = &self.segment.store;
+        let store = self.segment.store()?;
         let deleted = self.live.deleted().map_or(Ok(0), |deleted| store.bytes_of(deleted))?;
-        Ok((deleted, store.file.len() as u64))
+        Ok((deleted, store.block_bytes()))
     }
 
     /// The same segment, less the documents that are not wanted and their nested objects.
     pub fn retaining(&self, is_wanted: impl Fn(&StoredDoc) -> bool) -> io::Result<Self> {
         let (segment, mut live) = (self.segment.clone(), self.live.clone());
-        let (roots, mut next) = (segment.rows_at(None), 0);
-        while next < segment.max_doc() {
-            let mut block = segment.store.block_of(next)?;
-            for doc in block.docs.clone().filter(|doc| self.live.contains(*doc)) {
-                let is_root = roots.is_none_or(|roots| roots.contains(doc));
-                if is_root && !is_wanted(&block.get(doc)?.doc()?) {
-                    live.delete(segment.block(doc));
-                }
+        let (roots, mut reader) = (segment.rows_at(None), StoredReader::new(&self.segment));
+        for doc in self.live.iter().filter(|doc| roots.is_none_or(|roots| roots.contains(*doc))) {
+            if !is_wanted(&reader.get(doc)?.doc()?) {
+                live.delete(segment.block(doc));
             }
-            next = block.docs.end;
         }
         Ok(Self { segment, live })
     }

@@ -2,30 +2,43 @@
 //! documents, and their own list of fields. A segment's rows are its documents and their nested
 //! objects, as Lucene's documents are.
 //!
-//! Segments are written by tantivy's serializers, but not through its `Index`, which needs one
-//! fixed schema. So a new field costs older segments nothing, and merges keep exact statistics.
+//! Segments are not written through tantivy's `Index`, which needs one fixed schema. So a new field
+//! costs older segments nothing, and merges keep exact statistics.
 
+mod bit_packing;
 mod bits;
 mod builder;
 mod checksums;
 mod column;
 mod column_buffer;
+mod column_writer;
 mod completions;
+mod compression;
+mod dictionary;
 mod doc_store;
 mod field_data;
 mod format;
+pub mod fuzz;
 mod id_range;
 mod inverted_index;
 mod inverter;
 mod live;
 mod merge;
-mod packed;
+mod norms;
+mod numbers;
+mod patched;
 mod positions;
 mod postings;
 mod postings_writer;
 mod reader;
 mod sections;
+mod spool;
+mod storage;
 mod stored;
+mod term_table;
+mod terms;
+mod usage;
+mod version_1;
 mod view;
 
 #[cfg(test)]
@@ -33,18 +46,24 @@ pub(crate) mod tests;
 
 pub use bits::Bits;
 pub use builder::SegmentBuilder;
+pub(crate) use checksums::has_seen_damage;
 pub use column::{ByteStrings, NumericColumn, ZONE_DOCS};
 pub(crate) use completions::{CompletionIndex, TermOrdinal};
+pub(crate) use dictionary::TermInfo;
 pub(crate) use field_data::StringsBuilder;
 pub use field_data::{AnyColumn, StringColumn};
+pub use format::{Form, SegmentSettings};
 pub(crate) use inverted_index::InvertedIndex;
 pub use live::{LiveDocs, LiveSegment};
-pub use merge::{DocMap, MergeOptions, ReduceSource, merge, merge_with};
+pub use merge::{DocMap, MergeOptions, ReduceSource, merge};
+pub(crate) use norms::Norms;
 pub(crate) use postings::{BlockMax, PostingsCursor};
 pub use reader::Segment;
 pub(crate) use stored::StoredReader;
 pub use stored::{StoredDoc, StoredRecord, Versioning};
 pub use tantivy::directory::OwnedBytes;
+pub(crate) use terms::{TermStream, Terms};
+pub use usage::FieldUsage;
 pub use view::View;
 
 /// Past the last document of any segment or view.
@@ -52,10 +71,17 @@ pub const NO_MORE_DOCS: sakuin_plan::DocId = sakuin_plan::DocId::MAX;
 
 #[cfg(test)]
 pub(crate) fn pin_formats(golden: &mut sakuin_golden::Golden) {
-    golden.postcard::<sections::Table>("segment 2, table");
-    golden.postcard::<format::Fields>("segment section FLDS");
+    golden.postcard::<sections::Footer>("segment 2, footer");
+    golden.postcard::<numbers::Header>("segment 2, index of numbers");
+    golden.postcard::<dictionary::Header>("segment 2, index of terms");
+    golden.postcard::<doc_store::Header>("segment 2, index of stored documents");
 }
 
 fn invalid(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> std::io::Error {
     std::io::Error::new(std::io::ErrorKind::InvalidData, error)
+}
+
+#[cold]
+fn cut_off() -> std::io::Error {
+    invalid("a part of a segment is cut off")
 }

@@ -1,6 +1,6 @@
 //! Reads one term's positions in tantivy's format, without decoding the blocks around them.
 
-use super::postings::{BLOCK_DOCS, read_varint};
+use super::postings::BLOCK_DOCS;
 
 /// A packed block interleaves its values across this many lanes of 32-bit words.
 const LANES: usize = 4;
@@ -64,4 +64,18 @@ fn unpack(block: &[u8], width: usize, at: usize) -> u32 {
     };
     let both = word(bit / 32) | word(bit / 32 + 1) << 32;
     (both >> (bit % 32) & ((1 << width) - 1)) as u32
+}
+
+/// tantivy marks the last byte of a varint, not the others.
+#[inline]
+pub(super) fn read_varint(data: &mut &[u8]) -> u32 {
+    let (mut value, mut shift) = (0u32, 0);
+    while let Some(byte) = data.split_off_first() {
+        value |= u32::from(byte & 0x7f).wrapping_shl(shift);
+        if byte & 0x80 != 0 {
+            break;
+        }
+        shift += 7;
+    }
+    value
 }

@@ -1,17 +1,21 @@
-//! A cursor over one term's postings, in tantivy's format.
+//! A cursor over one term's postings.
 //!
-//! tantivy's own cursor decodes every block that it lands on, frequencies included, and hides the
-//! block maxima that pruning needs. A test checks that the two read alike.
+//! As in tantivy, they are a skip entry for each full block of 128 documents, and then the blocks.
+//! An entry has the block's last document, its size, its number of positions and its best document.
+//! A block is its gaps and then its frequencies, in the [`patched`] codec, or in varints if it has
+//! only a few. Format 1 packs full blocks at one width, and the last in tantivy's varints.
 
+use std::io;
 use std::ops::Range;
 
 use bitpacking::{BitPacker, BitPacker4x};
 use sakuin_plan::{DocId, PostingsOptions};
 
-use super::NO_MORE_DOCS;
-use super::positions::Positions;
+use super::positions::{Positions, read_varint as read_tantivy_varint};
+use super::{NO_MORE_DOCS, TermInfo, bit_packing, cut_off, patched};
 
-pub(super) const BLOCK_DOCS: usize = BitPacker4x::BLOCK_LEN;
+pub(super) const BLOCK_DOCS: usize = patched::BLOCK_VALUES;
+pub(super) const PATCHED_FROM_DOCS: usize = 8;
 
 /// The norm and frequency of a block's best-scoring document.
 #[derive(Clone, Copy)]
@@ -20,12 +24,13 @@ pub(crate) struct BlockMax {
     pub frequency: u8,
 }
 
-/// The skip entries: one for each full block. A shorter block of varints may follow them.
+/// The skip entries: one for each full block. A shorter block may follow those.
 #[derive(Clone, Copy)]
 struct Skips<'a> {
     entries: &'a [u8],
     stride: usize,
     count: usize,
+    is_version_1: bool,
 }
 
 impl Skips<'_> {
@@ -40,13 +45,24 @@ impl Skips<'_> {
     }
 
     #[inline]
-    fn doc_bits(&self, block: usize) -> u8 {
-        self.entries[block * self.stride + 4] & 0x1f
+    fn has_frequencies(&self) -> bool {
+        self.stride >= 8
+    }
+
+    /// In format 1, the widths of a block's gaps and frequencies.
+    #[inline]
+    fn widths(&self, block: usize) -> (u8, u8) {
+        let entry = &self.entries[block * self.stride..];
+        (entry[4] & 0x1f, if self.has_frequencies() { entry[5] } else { 0 })
     }
 
     #[inline]
-    fn frequency_bits(&self, block: usize) -> u8 {
-        if self.stride > 5 { self.entries[block * self.stride + 5] } else { 0 }
+    fn block_bytes(&self, block: usize) -> usize {
+        if self.is_version_1 {
+            let (gaps, frequencies) = self.widths(block);
+            return BitPacker4x::compressed_block_size(gaps + frequencies);
+        }
+        (self.u32_at(block * self.stride + 2) >> 16) as usize
     }
 
     #[inline]
@@ -57,7 +73,7 @@ impl Skips<'_> {
     #[inline]
     fn bound(&self, block: usize) -> Option<BlockMax> {
         let end = (block + 1) * self.stride;
-        (block < self.count && self.stride > 5)
+        (block < self.count && self.has_frequencies())
             .then(|| BlockMax { norm: self.entries[end - 2], frequency: self.entries[end - 1] })
     }
 }
@@ -67,6 +83,7 @@ pub(crate) struct PostingsCursor<'a> {
     skips: Skips<'a>,
     data: &'a [u8],
     doc_count: u32,
+    only_doc: Option<DocId>,
     block: usize,
     /// Where the block starts in `data`, and then where its frequencies do.
     offset: usize,
@@ -86,19 +103,30 @@ pub(crate) struct PostingsCursor<'a> {
 }
 
 impl<'a> PostingsCursor<'a> {
-    pub(super) fn new(mut data: &'a [u8], doc_count: u32, index_options: PostingsOptions) -> Self {
-        let count = doc_count as usize / BLOCK_DOCS;
+    #[inline]
+    pub(super) fn new(
+        mut data: &'a [u8],
+        term: &TermInfo,
+        index_options: PostingsOptions,
+        is_version_1: bool,
+    ) -> io::Result<Self> {
+        let count = term.doc_freq as usize / BLOCK_DOCS;
         let stride = match index_options {
-            PostingsOptions::Docs => 5,
+            PostingsOptions::Docs if is_version_1 => 5,
+            PostingsOptions::Docs => 6,
             PostingsOptions::Frequencies => 8,
             PostingsOptions::Positions => 12,
         };
-        let skip_bytes = if count > 0 { read_varint(&mut data) as usize } else { 0 };
-        let (entries, data) = data.split_at(skip_bytes);
-        Self {
-            skips: Skips { entries, stride, count },
+        if is_version_1 && count > 0 {
+            // The length of the entries.
+            read_tantivy_varint(&mut data);
+        }
+        let (entries, data) = data.split_at_checked(count * stride).ok_or_else(cut_off)?;
+        Ok(Self {
+            skips: Skips { entries, stride, count, is_version_1 },
             data,
-            doc_count,
+            doc_count: term.doc_freq,
+            only_doc: term.only_doc,
             block: 0,
             offset: 0,
             frequencies_offset: 0,
@@ -111,7 +139,7 @@ impl<'a> PostingsCursor<'a> {
             positions: None,
             block_position: 0,
             summed: (0, 0),
-        }
+        })
     }
 
     pub(super) fn read_positions_from(&mut self, data: &'a [u8]) {
@@ -214,31 +242,35 @@ impl<'a> PostingsCursor<'a> {
     fn load_block_of(&mut self, target: DocId) {
         let skips = self.skips;
         while skips.last_doc(self.block) < target {
-            let bits = skips.doc_bits(self.block) + skips.frequency_bits(self.block);
-            self.offset += BitPacker4x::compressed_block_size(bits);
+            self.offset += skips.block_bytes(self.block);
             self.block_position += u64::from(skips.position_count(self.block));
             self.block += 1;
         }
         let previous = self.block.checked_sub(1).map(|block| skips.last_doc(block));
-        let mut data = &self.data[self.offset..];
-        if self.block < skips.count {
-            let bits = skips.doc_bits(self.block);
-            let read =
-                BitPacker4x::new().decompress_strictly_sorted(previous, data, &mut self.docs, bits);
-            data = &data[read..];
-            self.len = BLOCK_DOCS;
+        let is_full = self.block < skips.count;
+        let count = if is_full { BLOCK_DOCS } else { self.doc_count as usize % BLOCK_DOCS };
+        let mut data = self.data.get(self.offset..).unwrap_or_default();
+        let (docs, padding) = self.docs.split_at_mut(count);
+        padding.fill(NO_MORE_DOCS);
+        self.has_decoded_frequencies = !skips.has_frequencies();
+        if skips.is_version_1 {
+            read_version_1(&mut data, previous, is_full.then(|| skips.widths(self.block).0), docs);
+        } else if count >= PATCHED_FROM_DOCS {
+            patched::read_ascending(&mut data, previous, docs);
+        } else if let Some(doc) = self.only_doc {
+            docs.fill(doc);
+            self.has_decoded_frequencies = true;
         } else {
-            let (docs, padding) = self.docs.split_at_mut(self.doc_count as usize % BLOCK_DOCS);
-            let mut doc = previous.unwrap_or(0);
-            for slot in docs.iter_mut() {
-                doc += read_varint(&mut data);
-                *slot = doc;
-            }
-            padding.fill(NO_MORE_DOCS);
-            self.len = docs.len() + 1;
+            let frequencies = skips.has_frequencies().then_some(&mut self.frequencies[..]);
+            read_varints(data, previous, docs, frequencies);
+            self.has_decoded_frequencies = true;
         }
+        if is_full {
+            // Searches of the block rely on this, whatever it held.
+            self.docs[BLOCK_DOCS - 1] = skips.last_doc(self.block);
+        }
+        self.len = count + usize::from(!is_full);
         self.frequencies_offset = self.data.len() - data.len();
-        self.has_decoded_frequencies = skips.stride == 5;
         self.at = 0;
         self.summed = (0, 0);
     }
@@ -249,13 +281,54 @@ impl<'a> PostingsCursor<'a> {
             return;
         }
         let mut data = &self.data[self.frequencies_offset..];
-        if self.block < self.skips.count {
-            let bits = self.skips.frequency_bits(self.block);
-            BitPacker4x::new().decompress(data, &mut self.frequencies, bits);
-            self.frequencies.iter_mut().for_each(|frequency| *frequency += 1);
+        let is_full = self.block < self.skips.count;
+        let frequencies = &mut self.frequencies[..self.len - usize::from(!is_full)];
+        if !self.skips.is_version_1 {
+            patched::read(&mut data, frequencies);
+        } else if is_full {
+            BitPacker4x::new().decompress(data, frequencies, self.skips.widths(self.block).1);
         } else {
-            self.frequencies[..self.len - 1].fill_with(|| read_varint(&mut data));
+            return frequencies.fill_with(|| read_tantivy_varint(&mut data));
         }
+        frequencies.iter_mut().for_each(|frequency| *frequency = frequency.wrapping_add(1));
+    }
+}
+
+/// With frequencies, a gap's lowest bit says whether a frequency other than 1 follows it.
+fn read_varints(
+    mut data: &[u8],
+    previous: Option<DocId>,
+    docs: &mut [DocId],
+    mut frequencies: Option<&mut [u32]>,
+) {
+    let mut next = previous.map_or(0, |previous| previous.wrapping_add(1));
+    for (at, doc) in docs.iter_mut().enumerate() {
+        let mut gap = bit_packing::read_varint(&mut data);
+        if let Some(frequencies) = &mut frequencies {
+            frequencies[at] =
+                if gap & 1 == 1 { bit_packing::read_varint(&mut data) as u32 } else { 1 };
+            gap >>= 1;
+        }
+        *doc = next.wrapping_add(gap as DocId);
+        next = doc.wrapping_add(1);
+    }
+}
+
+/// Only a full block has a `width`.
+fn read_version_1(
+    data: &mut &[u8],
+    previous: Option<DocId>,
+    width: Option<u8>,
+    docs: &mut [DocId],
+) {
+    if let Some(width) = width {
+        *data = &data[BitPacker4x::new().decompress_strictly_sorted(previous, data, docs, width)..];
+        return;
+    }
+    let mut doc = previous.unwrap_or(0);
+    for slot in docs {
+        doc += read_tantivy_varint(data);
+        *slot = doc;
     }
 }
 
@@ -265,18 +338,4 @@ fn count_below(docs: &[DocId; BLOCK_DOCS], target: DocId) -> usize {
     let groups = (1..8).map(|group| usize::from(docs[group * 16 - 1] < target)).sum::<usize>();
     let group = &docs[groups * 16..][..16];
     groups * 16 + group.iter().map(|doc| u32::from(*doc < target)).sum::<u32>() as usize
-}
-
-/// tantivy marks the last byte of a varint, not the others.
-#[inline]
-pub(super) fn read_varint(data: &mut &[u8]) -> u32 {
-    let (mut value, mut shift) = (0u32, 0);
-    while let Some(byte) = data.split_off_first() {
-        value |= u32::from(byte & 0x7f).wrapping_shl(shift);
-        if byte & 0x80 != 0 {
-            break;
-        }
-        shift += 7;
-    }
-    value
 }

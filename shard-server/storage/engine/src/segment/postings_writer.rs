@@ -1,150 +1,196 @@
-//! Writes a segment's inverted index (terms, postings, positions and norms) with tantivy's
-//! serializers.
+//! Writes one field's inverted index: its terms, postings, positions and norms.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
-use sakuin_plan::{DocId, PostingsOptions};
-use tantivy::directory::{CompositeWrite, FileSlice, WritePtr};
+use sakuin_plan::{DocId, PostingsOptions, Similarity};
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::positions::PositionSerializer;
-use tantivy::postings::TermInfo;
-use tantivy::postings::serializer::PostingsSerializer;
-use tantivy::schema::{Field, IndexRecordOption};
-use tantivy::termdict::TermDictionaryBuilder;
-use tantivy_common::CountingWriter;
 
-use super::format::{Components, IndexedInfo, Spool};
-use super::postings::BLOCK_DOCS;
-use super::{Bits, invalid};
+use super::bit_packing::write_varint;
+use super::dictionary::DictionaryWriter;
+use super::format::IndexedInfo;
+use super::postings::{BLOCK_DOCS, PATCHED_FROM_DOCS};
+use super::sections::{FieldNumber, Kind, SectionWriter};
+use super::spool::Spool;
+use super::{Bits, Form, TermInfo, norms, patched};
 
-type Output = CountingWriter<WritePtr>;
-
-pub(super) struct InvertedIndexWriter {
-    terms: CompositeWrite,
-    postings: CompositeWrite,
-    positions: CompositeWrite,
-    norms: CompositeWrite,
-    max_doc: DocId,
+/// Where one field's sections go.
+pub(super) struct FieldOutput<'a, 'file> {
+    pub file: &'a mut SectionWriter<'file>,
+    pub number: FieldNumber,
+    pub max_doc: DocId,
+    pub form: Form,
+    /// Where large sections may spill.
+    pub scratch: Option<&'a Path>,
 }
 
-impl InvertedIndexWriter {
-    pub fn new(spools: &Components<Spool>, max_doc: DocId) -> Self {
-        Self {
-            terms: CompositeWrite::wrap(spools.terms.writer()),
-            postings: CompositeWrite::wrap(spools.postings.writer()),
-            positions: CompositeWrite::wrap(spools.positions.writer()),
-            norms: CompositeWrite::wrap(spools.norms.writer()),
-            max_doc,
-        }
-    }
-
-    /// `norms` has each document's encoded length.
-    pub fn field(
-        &mut self,
-        number: usize,
-        index_options: PostingsOptions,
-        norms: Option<Vec<u8>>,
-    ) -> io::Result<FieldWriter<'_>> {
-        let field = Field::from_field_id(number as u32);
-        let block_average = norms.as_deref().map(average_length);
-        if let Some(norms) = &norms {
-            self.norms.for_field(field).write_all(norms)?;
-        }
-        let postings = self.postings.for_field(field);
-        // tantivy's readers divide this by the segment's size to get the average length.
-        let header = f64::from(block_average.unwrap_or(1.0)) * f64::from(self.max_doc);
-        postings.write_all(&(header as u64).to_le_bytes())?;
-        let norms = norms.map(|norms| FieldNormReader::open(FileSlice::from(norms)));
-        Ok(FieldWriter {
-            terms: TermDictionaryBuilder::create(self.terms.for_field(field))?,
-            start: postings.written_bytes(),
-            postings,
-            positions: PositionSerializer::new(self.positions.for_field(field)),
-            short_lists: PostingsSerializer::new(0.0, record_option(index_options), None),
-            norms: norms.transpose().map_err(invalid)?,
-            docs: Bits::new(self.max_doc),
-            info: IndexedInfo { postings: index_options, docs: 0, tokens: 0, block_average },
-        })
-    }
-
-    pub fn close(self) -> io::Result<()> {
-        self.terms.close()?;
-        self.postings.close()?;
-        self.positions.close()?;
-        self.norms.close()
-    }
-}
-
-pub(super) struct FieldWriter<'a> {
-    terms: TermDictionaryBuilder<&'a mut Output>,
-    postings: &'a mut Output,
-    start: u64,
-    positions: PositionSerializer<&'a mut Output>,
-    /// Given norms, a serializer builds a score table for each term, which only full blocks use.
-    short_lists: PostingsSerializer,
-    norms: Option<FieldNormReader>,
+pub(super) struct FieldWriter<'a, 'b, 'file> {
+    out: &'a mut FieldOutput<'b, 'file>,
+    terms: DictionaryWriter,
+    term_blocks: BufWriter<Spool>,
+    positions: Option<(PositionSerializer<BufWriter<Spool>>, Spool)>,
+    /// Where the last term's positions ended.
+    positions_end: usize,
+    lists: ListEncoder,
     docs: Bits,
     info: IndexedInfo,
 }
 
-impl FieldWriter<'_> {
+impl<'a, 'b, 'file> FieldWriter<'a, 'b, 'file> {
+    /// `norms` has each document's encoded length.
+    pub fn new(
+        out: &'a mut FieldOutput<'b, 'file>,
+        postings: PostingsOptions,
+        norms: Option<Vec<u8>>,
+    ) -> io::Result<Self> {
+        if let Some(norms) = &norms {
+            norms::write(norms, out.number, out.file)?;
+        }
+        let block_average = norms.as_deref().map(average_length);
+        let positions = (postings == PostingsOptions::Positions).then(|| Spool::new(out.scratch));
+        Ok(Self {
+            terms: DictionaryWriter::new(out.form, Some(postings)),
+            term_blocks: Spool::new(out.scratch).writer(),
+            positions: positions.map(|spool| (PositionSerializer::new(spool.writer()), spool)),
+            positions_end: 0,
+            lists: ListEncoder {
+                postings,
+                form: out.form,
+                norms: norms.zip(block_average),
+                skips: Vec::new(),
+                blocks: Vec::new(),
+            },
+            docs: Bits::new(out.max_doc),
+            info: IndexedInfo { postings, docs: 0, tokens: 0, block_average },
+            out,
+        })
+    }
+
+    pub fn has_positions(&self) -> bool {
+        self.positions.is_some()
+    }
+
     /// Adds positions to the term that will be written next. Each is counted from the one before
     /// it in its document.
     pub fn positions(&mut self, deltas: &[u32]) {
-        self.positions.write_positions_delta(deltas);
+        if let Some((positions, _)) = &mut self.positions {
+            positions.write_positions_delta(deltas);
+        }
     }
 
-    /// Runs `gather` to fill `list` with documents and frequencies, and writes them under `term`.
-    /// Terms must come in order.
-    pub fn term(
-        &mut self,
-        term: &[u8],
-        list: &mut Vec<(DocId, u32)>,
-        gather: impl FnOnce(&mut Self, &mut Vec<(DocId, u32)>) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let positions_start = self.positions.written_bytes() as usize;
-        let postings_start = self.postings_offset();
-        list.clear();
-        gather(self, list)?;
-        if list.is_empty() {
-            return Ok(());
-        }
-        self.write_list(list)?;
-        if self.info.postings == PostingsOptions::Positions {
-            self.positions.close_term()?;
-        }
-        let info = TermInfo {
-            doc_freq: list.len() as u32,
-            postings_range: postings_start..self.postings_offset(),
-            positions_range: positions_start..self.positions.written_bytes() as usize,
-        };
-        self.terms.insert(term, &info)
-    }
-
-    fn write_list(&mut self, list: &[(DocId, u32)]) -> io::Result<()> {
+    /// Writes a term with its documents and their frequencies. Terms must come in order.
+    pub fn term(&mut self, term: &[u8], list: &[(DocId, u32)]) -> io::Result<()> {
         let has_frequencies = self.info.postings != PostingsOptions::Docs;
-        let mut long_list = (list.len() >= BLOCK_DOCS).then(|| {
-            let average = self.info.block_average.unwrap_or(0.0);
-            PostingsSerializer::new(average, record_option(self.info.postings), self.norms.clone())
-        });
-        let serializer = long_list.as_mut().unwrap_or(&mut self.short_lists);
-        serializer.new_term(list.len() as u32, has_frequencies);
         for &(doc, frequency) in list {
-            serializer.write_doc(doc, frequency);
             self.docs.insert(doc);
             self.info.tokens += if has_frequencies { frequency.into() } else { 1 };
         }
-        serializer.close_term(list.len() as u32, self.postings)
+        let only_doc = match list {
+            [(doc, frequency)] if *frequency == 1 || !has_frequencies => Some(*doc),
+            _ => None,
+        };
+        let (postings_start, positions_start) = (self.out.file.position(), self.positions_end);
+        if only_doc.is_none() {
+            self.lists.write(list, self.out.file)?;
+        }
+        if let Some((positions, _)) = &mut self.positions {
+            positions.close_term()?;
+            self.positions_end = positions.written_bytes() as usize;
+        }
+        let info = TermInfo {
+            doc_freq: list.len() as u32,
+            only_doc,
+            postings: (postings_start as usize, self.out.file.position() as usize),
+            positions: (positions_start, self.positions_end),
+        };
+        self.terms.add(term, &info, &mut self.term_blocks)
     }
 
-    fn postings_offset(&self) -> usize {
-        (self.postings.written_bytes() - self.start) as usize
-    }
-
-    pub fn close(self) -> io::Result<IndexedInfo> {
-        self.positions.close()?;
-        self.terms.finish()?;
+    pub fn close(mut self) -> io::Result<IndexedInfo> {
+        let FieldOutput { file, number, .. } = self.out;
+        file.end_section(Kind::Postings, *number, &[])?;
+        if let Some((positions, spool)) = self.positions {
+            positions.close()?;
+            spool.copy_to(*file)?;
+            file.end_section(Kind::Positions, *number, &[])?;
+        }
+        let index = self.terms.finish(&mut self.term_blocks)?;
+        self.term_blocks.into_inner()?.copy_to(*file)?;
+        file.end_section(Kind::Terms, *number, &index)?;
         Ok(IndexedInfo { docs: self.docs.count(), ..self.info })
+    }
+}
+
+/// Encodes one term's postings, as [`super::postings`] describes them.
+struct ListEncoder {
+    postings: PostingsOptions,
+    form: Form,
+    /// With the average length.
+    norms: Option<(Vec<u8>, f32)>,
+    skips: Vec<u8>,
+    blocks: Vec<u8>,
+}
+
+impl ListEncoder {
+    fn write(&mut self, list: &[(DocId, u32)], out: &mut impl Write) -> io::Result<()> {
+        self.skips.clear();
+        self.blocks.clear();
+        let (has_frequencies, mut next) = (self.postings != PostingsOptions::Docs, 0);
+        let mut gap = |doc: DocId| doc - std::mem::replace(&mut next, doc + 1);
+        for block in list.chunks(BLOCK_DOCS) {
+            let start = self.blocks.len();
+            if block.len() < PATCHED_FROM_DOCS {
+                for &(doc, frequency) in block {
+                    let (gap, is_repeated) = (u64::from(gap(doc)), frequency > 1);
+                    let code =
+                        if has_frequencies { gap << 1 | u64::from(is_repeated) } else { gap };
+                    write_varint(&mut self.blocks, code);
+                    if has_frequencies && is_repeated {
+                        write_varint(&mut self.blocks, frequency.into());
+                    }
+                }
+                break;
+            }
+            let values = &mut [0; BLOCK_DOCS][..block.len()];
+            values.iter_mut().zip(block).for_each(|(value, (doc, _))| *value = gap(*doc));
+            patched::write(values, self.form, &mut self.blocks);
+            if has_frequencies {
+                values.iter_mut().zip(block).for_each(|(value, (_, count))| *value = count - 1);
+                patched::write(values, self.form, &mut self.blocks);
+            }
+            if block.len() == BLOCK_DOCS {
+                self.add_skip(block, (self.blocks.len() - start) as u16);
+            }
+        }
+        out.write_all(&self.skips)?;
+        out.write_all(&self.blocks)
+    }
+
+    fn add_skip(&mut self, block: &[(DocId, u32)], bytes: u16) {
+        self.skips.extend(block[BLOCK_DOCS - 1].0.to_le_bytes());
+        self.skips.extend(bytes.to_le_bytes());
+        if self.postings == PostingsOptions::Positions {
+            self.skips.extend(block.iter().map(|(_, count)| count).sum::<u32>().to_le_bytes());
+        }
+        if self.postings != PostingsOptions::Docs {
+            self.skips.extend(self.best_of(block));
+        }
+    }
+
+    /// The norm and frequency of the document that scores most under BM25's default parameters.
+    fn best_of(&self, block: &[(DocId, u32)]) -> [u8; 2] {
+        let Some((norms, average)) = &self.norms else { return [0; 2] };
+        let (b, mut best, mut most) = (Similarity::DEFAULT_B, [0; 2], 0.0);
+        for &(doc, frequency) in block {
+            let norm = norms[doc as usize];
+            let length = FieldNormReader::id_to_fieldnorm(norm) as f32;
+            let weight = frequency as f32 / (1.0 - b + b * length / average);
+            if weight > most {
+                (best, most) = ([norm, frequency.min(u8::MAX.into()) as u8], weight);
+            }
+        }
+        best
     }
 }
 
@@ -155,12 +201,4 @@ fn average_length(norms: &[u8]) -> f32 {
         (docs + 1, total + u64::from(FieldNormReader::id_to_fieldnorm(*norm)))
     });
     (total as f32 / docs.max(1) as f32).max(1.0)
-}
-
-pub(super) fn record_option(postings: PostingsOptions) -> IndexRecordOption {
-    match postings {
-        PostingsOptions::Docs => IndexRecordOption::Basic,
-        PostingsOptions::Frequencies => IndexRecordOption::WithFreqs,
-        PostingsOptions::Positions => IndexRecordOption::WithFreqsAndPositions,
-    }
 }

@@ -10,35 +10,28 @@ use sakuin_limits::cache::{Cached, Entry};
 use sakuin_limits::{Cancellation, Tracker};
 use sakuin_plan::number::decode_i64;
 use sakuin_plan::{
-    DocId, ID_FIELD, NESTED_PATH_FIELD, PRIMARY_TERM_FIELD, SEQ_NO_FIELD, VERSION_FIELD,
+    DocId, ID_FIELD, IndexSortKey, NESTED_PATH_FIELD, PRIMARY_TERM_FIELD, SEQ_NO_FIELD,
+    VERSION_FIELD,
 };
-use tantivy::columnar::{ColumnarReader, DynamicColumn};
-use tantivy::directory::{CompositeFile, FileSlice, OwnedBytes};
-use tantivy::schema::Field;
-use tantivy::termdict::TermDictionary;
+use tantivy::directory::OwnedBytes;
 
-use super::checksums::ChecksummedBytes;
-use super::column::column_name;
+use super::column::Column;
 use super::doc_store::DocStore;
-use super::format::{Components, FieldInfo, Fields, REDUCED_SOURCE_FIELD};
+use super::format::{Contents, FieldInfo, REDUCED_SOURCE_FIELD};
 use super::id_range::{IdPrefix, IdRange};
-use super::sections::{Section, Sections};
+use super::sections::{FORMAT_VERSION, split_file};
+use super::storage::Storage;
 use super::{
-    Bits, ByteStrings, CompletionIndex, InvertedIndex, LiveDocs, NO_MORE_DOCS, NumericColumn,
-    StoredRecord, StringColumn, Versioning, invalid,
+    Bits, ByteStrings, CompletionIndex, FieldUsage, Form, InvertedIndex, LiveDocs, NO_MORE_DOCS,
+    Norms, NumericColumn, StoredReader, StoredRecord, StringColumn, Versioning, checksums, invalid,
 };
 use crate::search;
 
-enum OpenColumn {
-    Numbers(NumericColumn),
-    ByteStrings(ByteStrings),
-}
-
 struct OpenField {
-    number: Field,
+    number: u32,
     info: FieldInfo,
     inverted: OnceLock<Box<InvertedIndex>>,
-    column: OnceLock<Box<OpenColumn>>,
+    column: OnceLock<Box<Column>>,
     field_data: Cached<ByteStrings>,
     completions: Cached<CompletionIndex>,
 }
@@ -48,12 +41,10 @@ pub struct Segment {
     max_doc: DocId,
     size_bytes: u64,
     fields: HashMap<String, OpenField>,
-    terms: CompositeFile,
-    postings: CompositeFile,
-    positions: CompositeFile,
-    norms: CompositeFile,
-    pub(super) columns: ColumnarReader,
-    pub(super) store: DocStore,
+    form: Form,
+    sort: Vec<IndexSortKey>,
+    storage: Storage,
+    store: OnceLock<Box<DocStore>>,
     nesting: Option<Nesting>,
     id_hashes: Cached<Vec<u16>>,
     id_range: OnceLock<IdRange>,
@@ -65,31 +56,30 @@ struct Nesting {
 }
 
 impl Segment {
-    /// tantivy trusts what it reads, so the caller must have verified the file's checksum.
+    /// Whether every read of this file is checked. If not, the whole file must be verified before it
+    /// is opened.
+    pub fn checks_its_reads(file: &[u8]) -> bool {
+        split_file(file).is_ok_and(|(version, ..)| version == FORMAT_VERSION)
+    }
+
+    /// Reads the footer, and which rows are nested objects.
     pub fn open(file: OwnedBytes) -> io::Result<Self> {
-        let (size_bytes, sections) = (file.len() as u64, Sections::read(file)?);
-        let Fields { max_doc, fields } = Fields::read(&sections)?;
-        let components = Components::read(&sections)?;
-        let composite = |bytes| CompositeFile::open(&file_slice(bytes));
-        let store = DocStore::new(ChecksummedBytes::new(
-            components.store,
-            sections.get(Section::StoreChecksums)?,
-        ));
+        let (storage, Contents { max_doc, form, sort, fields }) = Storage::open(&file)?;
         let open_field = |(number, info): (u32, FieldInfo)| {
-            let (name, number) = (info.name.clone(), Field::from_field_id(number));
             let (inverted, column, field_data, completions) = Default::default();
-            (name, OpenField { number, info, inverted, column, field_data, completions })
+            (
+                info.name.clone(),
+                OpenField { number, info, inverted, column, field_data, completions },
+            )
         };
         let mut segment = Self {
             max_doc,
-            size_bytes,
+            size_bytes: file.len() as u64,
             fields: (0..).zip(fields).map(open_field).collect(),
-            terms: composite(components.terms)?,
-            postings: composite(components.postings)?,
-            positions: composite(components.positions)?,
-            norms: composite(components.norms)?,
-            columns: ColumnarReader::open(file_slice(components.columns))?,
-            store,
+            form,
+            sort,
+            storage,
+            store: OnceLock::new(),
             nesting: None,
             id_hashes: Cached::default(),
             id_range: OnceLock::new(),
@@ -102,9 +92,9 @@ impl Segment {
         let Some(field) = self.inverted(NESTED_PATH_FIELD)? else { return Ok(None) };
         let mut nesting = Nesting { roots: Bits::full(self.max_doc), paths: HashMap::default() };
         let mut paths = field.terms.stream()?;
-        while let Some((path, term)) = paths.next() {
+        while let Some((path, term)) = paths.next()? {
             let mut rows = Bits::new(self.max_doc);
-            field.add_docs(term, &mut rows);
+            field.add_docs(&term, &mut rows)?;
             nesting.roots.subtract(&rows);
             nesting.paths.insert(path.to_vec(), rows);
         }
@@ -125,9 +115,49 @@ impl Segment {
         !self.fields.contains_key(REDUCED_SOURCE_FIELD)
     }
 
-    /// Whether a read of stored documents has found a checksum mismatch.
+    pub fn form(&self) -> Form {
+        self.form
+    }
+
+    /// The order of the documents. Empty if they are in the order of their writes.
+    pub fn sort(&self) -> &[IndexSortKey] {
+        &self.sort
+    }
+
+    /// Whether its documents may be compressed with a dictionary that was trained on other ones, and
+    /// holds pieces of those.
+    pub fn shares_dictionary(&self) -> io::Result<bool> {
+        Ok(self.store()?.shares_dictionary())
+    }
+
+    pub fn is_version_1(&self) -> bool {
+        matches!(self.storage, Storage::Version1(_))
+    }
+
+    /// Whether any read has found a checksum mismatch.
+    #[inline]
     pub fn is_damaged(&self) -> bool {
-        self.store.file.is_damaged()
+        self.storage.checked().is_damaged()
+    }
+
+    #[inline]
+    pub fn check_intact(&self) -> io::Result<()> {
+        if self.is_damaged() { Err(checksums::damage()) } else { Ok(()) }
+    }
+
+    /// Makes each page be verified again when it is next read. The system may have dropped it from
+    /// memory since, and may read it from the disk anew.
+    pub fn expire_checks(&self) {
+        self.storage.checked().expire_checks();
+    }
+
+    /// The bytes of each field. Stored documents count as `_source`.
+    pub fn usage(&self) -> io::Result<Vec<(&str, FieldUsage)>> {
+        let fields = self.fields.iter().map(|(name, field)| (&name[..], Some(field.number)));
+        let usage = |(name, number): (_, Option<u32>)| {
+            Ok((name, self.storage.usage(number.map(|number| (number, name)))?))
+        };
+        fields.chain([("_source", None)]).map(usage).collect()
     }
 
     /// False only if no id in the segment has this prefix. It is far quicker than a lookup.
@@ -148,10 +178,14 @@ impl Segment {
     /// Every document with this id, deleted ones included.
     pub fn docs_with_id(&self, id: &str) -> io::Result<impl Iterator<Item = DocId>> {
         let ids = self.inverted(ID_FIELD)?;
-        let term = ids.map(|ids| ids.terms.get(id)).transpose()?.flatten();
-        let (mut cursor, mut from) = (ids.zip(term).map(|(ids, term)| ids.cursor(&term)), 0);
+        let term = ids.map(|ids| ids.terms.get(id.as_bytes())).transpose()?.flatten();
+        let mut only_doc = term.and_then(|term| term.only_doc);
+        let several = ids.zip(term).filter(|_| only_doc.is_none());
+        let cursor = several.map(|(ids, term)| ids.cursor(&term).map(Box::new));
+        let (mut cursor, mut from) = (cursor.transpose()?, 0);
         Ok(std::iter::from_fn(move || {
-            let doc = Some(cursor.as_mut()?.seek(from)).filter(|doc| *doc != NO_MORE_DOCS)?;
+            let Some(cursor) = &mut cursor else { return only_doc.take() };
+            let doc = Some(cursor.seek(from)).filter(|doc| *doc != NO_MORE_DOCS)?;
             from = doc + 1;
             Some(doc)
         }))
@@ -167,11 +201,11 @@ impl Segment {
         let mut hashes = vec![0; self.max_doc as usize];
         if let Some(ids) = self.inverted(ID_FIELD)? {
             let mut terms = ids.terms.stream()?;
-            while let Some((id, term)) = terms.next() {
+            while let Some((id, term)) = terms.next()? {
                 tracker.step(id.len())?;
                 // A checksum alone leaves patterns in the low bits of ids that count up.
                 let hash = (crc32fast::hash(id).wrapping_mul(0x9e37_79b1) >> 16) as u16;
-                let mut cursor = ids.cursor(term);
+                let mut cursor = ids.cursor(&term)?;
                 let mut doc = cursor.seek(0);
                 while let Some(slot) = hashes.get_mut(doc as usize) {
                     *slot = hash;
@@ -207,37 +241,35 @@ impl Segment {
             let value = self.numbers(field)?.and_then(|column| column.values(doc).next());
             value.map(decode_i64).ok_or_else(|| invalid(format!("a document has no {field}")))
         };
-        Ok(Versioning {
+        let versioning = Versioning {
             version: read(VERSION_FIELD)?,
             seq_no: read(SEQ_NO_FIELD)?,
             primary_term: read(PRIMARY_TERM_FIELD)?,
-        })
+        };
+        self.check_intact().map(|()| versioning)
     }
 
     pub fn stored(&self, doc: DocId) -> io::Result<StoredRecord> {
-        self.store.block_of(doc)?.get(doc)
+        StoredReader::new(self).get(doc)
     }
 
     pub fn numbers(&self, field: &str) -> io::Result<Option<&NumericColumn>> {
         Ok(match self.column(field)? {
-            Some(OpenColumn::Numbers(numbers)) => Some(numbers),
+            Some(Column::Numbers(numbers)) => Some(numbers),
             _ => None,
         })
     }
 
     pub fn byte_strings(&self, field: &str) -> io::Result<Option<&ByteStrings>> {
         Ok(match self.column(field)? {
-            Some(OpenColumn::ByteStrings(strings)) => Some(strings),
+            Some(Column::ByteStrings(strings)) => Some(strings),
             _ => None,
         })
     }
 
     /// The numbers or the ordinals, whichever the field's column holds.
     pub fn any_column(&self, field: &str) -> io::Result<Option<&NumericColumn>> {
-        Ok(self.column(field)?.map(|column| match column {
-            OpenColumn::Numbers(numbers) => numbers,
-            OpenColumn::ByteStrings(strings) => strings.ordinals(),
-        }))
+        Ok(self.column(field)?.map(Column::values))
     }
 
     /// A column of byte strings. It is built from the postings if there is none.
@@ -289,53 +321,32 @@ impl Segment {
         sizes.filter(|(_, bytes)| *bytes > 0)
     }
 
-    fn column(&self, name: &str) -> io::Result<Option<&OpenColumn>> {
+    #[inline]
+    pub(super) fn column(&self, name: &str) -> io::Result<Option<&Column>> {
         let field = self.fields.get(name).filter(|field| field.info.has_column);
         let Some(field) = field else { return Ok(None) };
-        let open = || {
-            let missing = || invalid(format!("the column of [{name}] is missing"));
-            let handle =
-                self.columns.read_columns(&column_name(name))?.pop().ok_or_else(missing)?;
-            let bytes = handle.file_slice().read_bytes()?;
-            match handle.open()? {
-                DynamicColumn::U64(column) => {
-                    NumericColumn::new(column, bytes).map(OpenColumn::Numbers)
-                }
-                DynamicColumn::Bytes(column) => {
-                    ByteStrings::new(column, bytes).map(OpenColumn::ByteStrings)
-                }
-                _ => Err(missing()),
-            }
-        };
-        open_once(&field.column, open).map(Some)
+        let column =
+            open_once(&field.column, || self.storage.column(field.number, name, self.max_doc))?;
+        column.values().verify_doc_set().map(|()| Some(column))
     }
 
     pub(crate) fn inverted(&self, name: &str) -> io::Result<Option<&InvertedIndex>> {
         let Some(field) = self.fields.get(name) else { return Ok(None) };
         let Some(info) = field.info.indexed else { return Ok(None) };
-        let part = |file: &CompositeFile| {
-            let part = file.open_read(field.number);
-            part.ok_or_else(|| invalid(format!("the postings of [{name}] are missing")))
-        };
-        let open = || {
-            Ok(InvertedIndex {
-                info,
-                terms: TermDictionary::open(part(&self.terms)?)?,
-                postings: part(&self.postings)?.slice_from(size_of::<u64>()).read_bytes()?,
-                positions: part(&self.positions)?.read_bytes()?,
-                norms: self.norms.open_read(field.number).map(|n| n.read_bytes()).transpose()?,
-            })
-        };
-        open_once(&field.inverted, open).map(Some)
+        open_once(&field.inverted, || self.storage.inverted(field.number, info)).map(Some)
+    }
+
+    pub(crate) fn norms(&self, name: &str) -> io::Result<Option<Norms<'_>>> {
+        self.inverted(name)?.map_or(Ok(None), InvertedIndex::norms)
+    }
+
+    pub(super) fn store(&self) -> io::Result<&DocStore> {
+        open_once(&self.store, || self.storage.doc_store())
     }
 
     pub(super) fn field_infos(&self) -> impl Iterator<Item = &FieldInfo> {
         self.fields.values().map(|field| &field.info)
     }
-}
-
-fn file_slice(bytes: OwnedBytes) -> FileSlice {
-    FileSlice::new(Arc::new(bytes))
 }
 
 fn open_once<T>(cell: &OnceLock<Box<T>>, open: impl FnOnce() -> io::Result<T>) -> io::Result<&T> {

@@ -1,13 +1,17 @@
-//! A stored document (id, routing and `_source`) with its encoding, and a document's version,
-//! sequence number and primary term.
+//! A stored document (id, routing and `_source`) with its encoding and its reader, and a document's
+//! version, sequence number and primary term.
 
 use std::io;
 
-use sakuin_plan::DocId;
+use sakuin_plan::{DocId, ID_FIELD};
 use serde::{Deserialize, Serialize};
 use tantivy::directory::OwnedBytes;
 
-use super::doc_store::Block;
+use super::dictionary::Cursor;
+use super::doc_store::references::{self, ColumnValues};
+use super::doc_store::{Block, DocStore};
+use super::numbers::Numbers;
+use super::terms::TermsFormat;
 use super::{Segment, invalid};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,15 +29,15 @@ pub struct StoredDoc<'a> {
 }
 
 impl StoredDoc<'_> {
+    /// Appends the document's record, which ends with its source.
     pub(super) fn encode(&self, buffer: &mut Vec<u8>) -> io::Result<()> {
-        buffer.clear();
         postcard::to_io(&(self.id, self.routing), &mut *buffer).map_err(invalid)?;
         buffer.extend_from_slice(self.source);
         Ok(())
     }
 }
 
-/// A document read from a segment. It keeps its whole decompressed block alive.
+/// A document read from a segment. It may keep its whole decompressed block alive.
 #[derive(Clone)]
 pub struct StoredRecord(pub(super) OwnedBytes);
 
@@ -49,17 +53,65 @@ impl StoredRecord {
 pub(crate) struct StoredReader<'a> {
     segment: &'a Segment,
     block: Option<Block>,
+    dense: Option<Box<(Cursor<'a>, ColumnValues<'a>)>>,
 }
 
 impl<'a> StoredReader<'a> {
     pub fn new(segment: &'a Segment) -> Self {
-        Self { segment, block: None }
+        Self { segment, block: None, dense: None }
     }
 
     pub fn get(&mut self, doc: DocId) -> io::Result<StoredRecord> {
-        match &mut self.block {
-            Some(block) if block.docs.contains(&doc) => block.get(doc),
-            other => other.insert(self.segment.store.block_of(doc)?).get(doc),
-        }
+        self.get_within(doc, |_| Ok(()))
+    }
+
+    /// `make_room` is told the size of a block before it is decompressed.
+    pub fn get_within<E: From<io::Error>>(
+        &mut self,
+        doc: DocId,
+        make_room: impl FnOnce(usize) -> Result<(), E>,
+    ) -> Result<StoredRecord, E> {
+        let store = self.segment.store()?;
+        let record = StoredRecord(match &mut self.block {
+            Some(block) if block.docs.contains(&doc) => block.get(doc)?,
+            other => {
+                *other = None;
+                other.insert(store.block_of(doc, make_room)?).get(doc)?
+            }
+        });
+        Ok(match &store.id_ordinals {
+            // A nested object has an empty record.
+            Some(ids) if !record.0.is_empty() => self.complete(store, ids, doc, &record)?,
+            _ => record,
+        })
+    }
+
+    /// Puts back the id and the values that the dense form leaves out of a record.
+    fn complete(
+        &mut self,
+        store: &DocStore,
+        id_ordinals: &Numbers,
+        doc: DocId,
+        record: &StoredRecord,
+    ) -> io::Result<StoredRecord> {
+        let (ids, values) = &mut **match &mut self.dense {
+            Some(open) => open,
+            closed => {
+                let ids = self.segment.inverted(ID_FIELD)?.map(|ids| &ids.terms.0);
+                let Some(TermsFormat::Blocks(ids)) = ids else {
+                    return Err(invalid("a segment lacks its ids"));
+                };
+                let values = ColumnValues::new(self.segment, store.referenced_fields())?;
+                closed.insert(Box::new((Cursor::new(ids), values)))
+            }
+        };
+        let StoredDoc { routing, source, .. } = record.doc()?;
+        let id = str::from_utf8(ids.term_at(id_ordinals.get(doc))?).map_err(invalid)?;
+        let mut whole = Vec::with_capacity(source.len() + 256);
+        StoredDoc { id, routing, source: &[] }.encode(&mut whole)?;
+        values.doc = doc;
+        references::decode(source, values, &mut whole)?;
+        self.segment.check_intact()?;
+        Ok(StoredRecord(OwnedBytes::new(whole)))
     }
 }

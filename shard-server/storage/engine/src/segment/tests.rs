@@ -1,23 +1,18 @@
-//! Tests that build and merge segments, and read them back with both our readers and tantivy's.
+//! Tests that build and merge segments, and read them back.
 
-use std::io::Write;
-use std::path::Path;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sakuin_plan::{DocId, IndexedDoc, PostingsOptions, TextOptions};
-use tantivy::directory::{RamDirectory, TerminatingWrite};
-use tantivy::index::SegmentComponent;
-use tantivy::postings::Postings as _;
-use tantivy::schema::{Schema, TextFieldIndexing, TextOptions as TantivyText};
-use tantivy::{DocSet, Index, IndexSettings, SegmentReader, TERMINATED};
+use sakuin_plan::{DocId, IndexSortKey, IndexedDoc, PostingsOptions, TextOptions, Value};
 
-use super::format::{Components, Fields};
-use super::postings_writer::record_option;
-use super::sections::Sections;
 use super::*;
 
-const TEXT: TextOptions =
-    TextOptions { postings: PostingsOptions::Positions, norms: true, position_gap: 100 };
+const TEXT: TextOptions = TextOptions {
+    postings: PostingsOptions::Positions,
+    norms: true,
+    position_gap: 100,
+    positions_from_source: false,
+};
 
 pub(crate) fn add_text(doc: &mut IndexedDoc, field: &str, text: &str) {
     doc.text(field, TEXT);
@@ -88,8 +83,8 @@ type Listing = Vec<(Vec<u8>, DocId, u32, Vec<u32>)>;
 fn list_postings(segment: &Segment, field: &str) -> Listing {
     let field = segment.inverted(field).unwrap().unwrap();
     let (mut listing, mut terms) = (Vec::new(), field.terms.stream().unwrap());
-    while let Some((term, info)) = terms.next() {
-        let mut cursor = field.cursor_with_positions(info);
+    while let Some((term, info)) = terms.next().unwrap() {
+        let mut cursor = field.cursor_with_positions(&info).unwrap();
         let mut doc = cursor.seek(0);
         while doc != NO_MORE_DOCS {
             let mut positions = Vec::new();
@@ -101,60 +96,107 @@ fn list_postings(segment: &Segment, field: &str) -> Listing {
     listing
 }
 
-fn open_with_tantivy(file: Vec<u8>) -> SegmentReader {
-    let sections = Sections::read(OwnedBytes::new(file)).unwrap();
-    let Fields { max_doc, fields } = Fields::read(&sections).unwrap();
-    let parts = Components::read(&sections).unwrap();
-    let mut schema = Schema::builder();
-    for field in &fields {
-        let index_options =
-            record_option(field.indexed.map_or(PostingsOptions::Docs, |info| info.postings));
-        let indexing = TextFieldIndexing::default().set_index_option(index_options);
-        schema.add_text_field(&field.name, TantivyText::default().set_indexing_options(indexing));
-    }
-    let index = Index::create(RamDirectory::create(), schema.build(), IndexSettings::default());
-    let segment = index.unwrap().new_segment().with_max_doc(max_doc);
-    for (component, bytes) in [
-        (SegmentComponent::Terms, parts.terms),
-        (SegmentComponent::Postings, parts.postings),
-        (SegmentComponent::Positions, parts.positions),
-        (SegmentComponent::FieldNorms, parts.norms),
-        (SegmentComponent::FastFields, parts.columns),
-        (SegmentComponent::Store, parts.store),
-    ] {
-        let mut writer = segment.open_write(component).unwrap();
-        writer.write_all(&bytes).unwrap();
-        writer.terminate().unwrap();
-    }
-    SegmentReader::open(&segment).unwrap()
+fn merged(inputs: &[LiveSegment], options: MergeOptions) -> (LiveSegment, DocMap) {
+    let mut file = Vec::new();
+    let map = merge(inputs, options, &mut file).unwrap();
+    (open(file), map)
 }
 
 #[test]
-fn tantivy_reads_the_same_postings_from_a_segment() {
-    let file = build_file(&random_docs(1, 1024), 0);
-    let (ours, theirs) = (open(file.clone()), open_with_tantivy(file));
-    for name in ["body", "tag"] {
-        let field = theirs.inverted_index(theirs.schema().get_field(name).unwrap()).unwrap();
-        let (mut listing, mut terms) = (Listing::new(), field.terms().stream().unwrap());
-        while let Some((term, info)) = terms.next() {
-            let option = record_option(PostingsOptions::Positions);
-            let mut postings = field.read_postings_from_terminfo(info, option).unwrap();
-            while postings.doc() != TERMINATED {
-                let mut positions = Vec::new();
-                postings.positions(&mut positions);
-                listing.push((term.to_vec(), postings.doc(), postings.term_freq(), positions));
-                postings.advance();
+fn a_segment_has_the_postings_of_its_documents() {
+    let docs = random_docs(1, 1100);
+    let mut expected = BTreeMap::<_, Vec<u32>>::new();
+    for (doc, indexed) in (0..).zip(&docs) {
+        let mut start = 0;
+        for (name, value) in indexed.root_row().iter().map(|entry| indexed.read(entry)) {
+            match value {
+                Value::Term(term) => _ = expected.entry((name, term.to_vec(), doc)).or_default(),
+                Value::Text { tokens, positions, .. } => {
+                    for token in tokens {
+                        let key = (name, indexed.token_text(token).to_vec(), doc);
+                        expected.entry(key).or_default().push(start + token.position);
+                    }
+                    start += positions + TEXT.position_gap;
+                }
+                _ => {}
             }
         }
-        assert!(listing.len() > 500);
-        assert_eq!(list_postings(&ours.segment, name), listing);
     }
+    let segment = build(&docs, 0).segment;
+    for name in ["body", "tag"] {
+        let of_field = expected.iter().filter(|((field, ..), _)| *field == name);
+        let listing: Listing = of_field
+            .map(|((_, term, doc), at)| (term.clone(), *doc, at.len().max(1) as u32, at.clone()))
+            .collect();
+        assert!(listing.len() > 500);
+        assert_eq!(list_postings(&segment, name), listing);
+    }
+}
+
+#[test]
+fn postings_in_the_format_of_tantivy_read_back() {
+    use tantivy::postings::serializer::PostingsSerializer;
+    use tantivy::schema::IndexRecordOption::*;
+    let mut random = fastrand::Rng::with_seed(1);
+    for (ours, theirs) in [
+        (PostingsOptions::Docs, Basic),
+        (PostingsOptions::Frequencies, WithFreqs),
+        (PostingsOptions::Positions, WithFreqsAndPositions),
+    ] {
+        for count in [1, 127, 128, 129, 700] {
+            let most = if theirs == Basic { 1 } else { 9 };
+            let list = Vec::from_iter(
+                (0..count).map(|at| (at * 9 + random.u32(..9), random.u32(1..=most))),
+            );
+            let (mut serializer, mut bytes) =
+                (PostingsSerializer::new(0.0, theirs, None), Vec::new());
+            serializer.new_term(count, theirs != Basic);
+            list.iter().for_each(|(doc, frequency)| serializer.write_doc(*doc, *frequency));
+            serializer.close_term(count, &mut bytes).unwrap();
+
+            let term = TermInfo { doc_freq: count, ..TermInfo::default() };
+            let mut cursor = PostingsCursor::new(&bytes, &term, ours, true).unwrap();
+            for (doc, frequency) in list.into_iter().filter(|(doc, _)| !(1000..4000).contains(doc))
+            {
+                assert_eq!((cursor.seek(doc), cursor.frequency()), (doc, frequency));
+            }
+            assert_eq!(cursor.seek(count * 9), NO_MORE_DOCS);
+        }
+    }
+}
+
+fn sort_key(field: &str, descending: bool, missing_first: bool) -> IndexSortKey {
+    IndexSortKey { field: field.into(), descending, by_max: descending, missing_first }
+}
+
+/// The order of two documents under an index's sort, from their own values.
+fn compare(sort: &[IndexSortKey], docs: [&IndexedDoc; 2]) -> std::cmp::Ordering {
+    let by = |key: &IndexSortKey| {
+        let [left, right] = docs.map(|doc| {
+            let values = doc.root_row().iter().filter_map(|entry| match doc.read(entry) {
+                (name, Value::Bytes(bytes)) if name == key.field => Some(bytes.to_vec()),
+                (name, Value::Number(it)) if name == key.field => Some(it.to_be_bytes().to_vec()),
+                _ => None,
+            });
+            if key.by_max { values.max() } else { values.min() }
+        });
+        let is_reversed =
+            if left.is_some() && right.is_some() { key.descending } else { !key.missing_first };
+        if is_reversed { right.cmp(&left) } else { left.cmp(&right) }
+    };
+    sort.iter().map(by).find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
 }
 
 #[test]
 fn a_merge_equals_a_segment_built_from_the_survivors() {
-    for deleted_every in [3, usize::MAX] {
-        let (mut inputs, mut survivors, mut ids) = (Vec::new(), Vec::new(), Vec::new());
+    let sorts = [
+        vec![],
+        vec![sort_key("tag", false, true), sort_key("n\x000", true, false)],
+        vec![sort_key("tag", true, false)],
+    ];
+    let forms = [(3, Form::Fast), (usize::MAX, Form::Fast), (3, Form::Dense)];
+    for (sort, (deleted_every, form)) in sorts.iter().flat_map(|sort| forms.map(|it| (sort, it))) {
+        let (mut inputs, mut survivors) = (Vec::new(), Vec::new());
         for seed in 0..3 {
             let docs = random_docs(seed, 300);
             let mut input = build(&docs, seed as usize * 300);
@@ -162,23 +204,24 @@ fn a_merge_equals_a_segment_built_from_the_survivors() {
                 if (at + 1) % deleted_every == 0 {
                     input.live.delete(input.segment.block(at as DocId));
                 } else {
-                    survivors.push(doc);
-                    ids.push(seed as usize * 300 + at);
+                    survivors.push((seed as usize * 300 + at, doc));
                 }
             }
             inputs.push(input);
         }
-        let mut file = Vec::new();
-        let map = merge(&inputs, Path::new("."), &mut file).unwrap();
-        let (merged, fresh) = (open(file), build(&survivors, 0).segment);
+        survivors.sort_by(|left, right| compare(sort, [&left.1, &right.1]));
+        let (ids, survivors): (Vec<_>, Vec<_>) = survivors.into_iter().unzip();
+        let (merged, map) = merged(&inputs, MergeOptions { form, sort, ..MergeOptions::default() });
+        let fresh = build(&survivors, 0).segment;
 
         for name in ["body", "tag"] {
             assert_eq!(list_postings(&merged.segment, name), list_postings(&fresh, name));
-            let [merged, fresh] = [&merged.segment, &fresh].map(|s| s.inverted(name).unwrap());
-            assert_eq!(
-                merged.map(|f| (f.totals(), f.norms())),
-                fresh.map(|f| (f.totals(), f.norms()))
-            );
+            let [merged, fresh] = [&merged.segment, &fresh].map(|segment| {
+                let norms = segment.norms(name).unwrap();
+                let norms = norms.map(|it| Vec::from_iter((0..900).map(|doc| it.get(doc))));
+                (segment.inverted(name).unwrap().unwrap().totals(), norms)
+            });
+            assert_eq!(merged, fresh);
         }
         for (doc, id) in (0..).zip(ids) {
             assert_eq!(map.get(id / 300, id as DocId % 300), Some(doc));
@@ -186,11 +229,143 @@ fn a_merge_equals_a_segment_built_from_the_survivors() {
             assert_eq!(merged.segment.versioning(doc).unwrap().seq_no, id as i64);
             let stored = merged.segment.stored(doc).unwrap();
             assert_eq!(stored.doc().unwrap().source, format!("source {id}").as_bytes());
+            assert_eq!(stored.doc().unwrap().id, id.to_string());
             for name in ["tag", "n\x000", "n\x001"] {
                 let values =
                     |s: &Segment| Vec::from_iter(s.any_column(name).unwrap().unwrap().values(doc));
                 assert_eq!(values(&merged.segment), values(&fresh));
             }
+        }
+    }
+}
+
+#[test]
+fn a_column_shares_its_fields_dictionary_only_while_they_have_the_same_terms() {
+    let mut docs = vec![IndexedDoc::default(); 3];
+    for (doc, (term, value)) in docs.iter_mut().zip([(b"a", b"a"), (b"b", b"c"), (b"c", b"b")]) {
+        doc.term("tag", term);
+        doc.bytes("tag", value);
+    }
+    let mut input = build(&docs, 0);
+    input.live.delete(1..2);
+    let (merged, _) = merged(std::slice::from_ref(&input), MergeOptions::default());
+    for (segment, expected) in [(input.segment, "acb"), (merged.segment, "ab")] {
+        let (strings, mut found) = (segment.byte_strings("tag").unwrap().unwrap(), Vec::new());
+        for ordinal in (0..segment.max_doc()).flat_map(|doc| strings.ordinals().values(doc)) {
+            strings.terms(&[ordinal], |term| found.extend_from_slice(term)).unwrap();
+        }
+        assert_eq!(found, expected.as_bytes());
+    }
+}
+
+#[test]
+fn norms_grow_with_the_documents_that_have_the_field() {
+    let size = |fields: usize| {
+        let mut docs = vec![IndexedDoc::default(); 30_000];
+        (0..).zip(&mut docs).for_each(|(at, it)| add_text(it, &format!("f{}", at % fields), "a b"));
+        let segment = build(&docs, 0).segment;
+        let norms = segment.norms("f1").unwrap().unwrap();
+        assert_eq!([0, 1, 1 + fields as DocId].map(|doc| norms.get(doc)), [0, 2, 2]);
+        segment.size_bytes()
+    };
+    assert!(size(450) < 2 * size(9), "{} {}", size(450), size(9));
+}
+
+#[test]
+fn a_flipped_bit_in_any_section_fails_the_reads_of_it() {
+    let mut kinds = std::collections::BTreeSet::new();
+    for form in [Form::Fast, Form::Dense] {
+        let file = fuzz::sample(3_500, form).unwrap();
+        assert!(fuzz::read_everything(&file).is_ok());
+        let (sections, _) = sections::Sections::read(&OwnedBytes::new(file.clone())).unwrap();
+        let new = sections.extents.iter().filter(|it| it.start < it.end && kinds.insert(it.kind));
+        let in_sections = new.flat_map(|it| [it.start, it.end - 1]);
+        let after_them = [1, 5, 9, 13, 30].map(|back| file.len() - back);
+        for at in in_sections.chain([sections.file.len()]).chain(after_them) {
+            let mut damaged = file.clone();
+            damaged[at] ^= 1;
+            assert!(fuzz::read_everything(&damaged).is_err(), "{at}");
+        }
+    }
+    assert_eq!(kinds.len(), 14);
+}
+
+#[test]
+fn damage_after_a_page_was_verified_is_found_once_the_check_has_expired() {
+    use std::os::unix::fs::FileExt;
+    check_damage_to_an_open_file(|file, at, byte| file.write_all_at(&[!byte], at).unwrap());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_page_that_cannot_be_read_is_damage_and_does_not_end_the_process() {
+    check_damage_to_an_open_file(|file, at, _| file.set_len(at).unwrap());
+}
+
+/// `damage` gets the file, and a place in a column with the byte there.
+fn check_damage_to_an_open_file(damage: impl FnOnce(std::fs::File, u64, u8)) {
+    let (folder, file) = (tempfile::tempdir().unwrap(), fuzz::sample(3_500, Form::Fast).unwrap());
+    std::fs::write(folder.path().join("segment"), &file).unwrap();
+    let mapped = crate::disk::FsDir::open(folder.path()).unwrap().load("segment").unwrap();
+    let (sections, _) = sections::Sections::read(&mapped).unwrap();
+    let view = View::new(vec![LiveSegment::new(Arc::new(Segment::open(mapped).unwrap()))]);
+    let sum = || {
+        let column = view.segment(0).numbers("size")?.unwrap();
+        let sum: u64 = (0..3_500).flat_map(|doc| column.values(doc)).sum();
+        view.check_intact().map(|()| sum)
+    };
+    assert!(sum().is_ok());
+    let numbers = sections.extents.iter().filter(|it| it.kind == sections::Kind::ColumnNumbers);
+    let at = numbers.max_by_key(|it| it.end - it.start).unwrap().start + 5_000;
+    let opened = std::fs::File::options().write(true).open(folder.path().join("segment"));
+    damage(opened.unwrap(), at as u64, file[at]);
+    view.segment(0).expire_checks();
+    assert!(sum().is_err() && view.segment(0).is_damaged());
+}
+
+#[test]
+fn segments_share_a_compression_dictionary_until_a_final_merge() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let (mut segments, mut sources) = (Vec::new(), Vec::new());
+    for _ in 0..3 {
+        let (mut builder, mut file) = (SegmentBuilder::default(), Vec::new());
+        for _ in 0..2_000 {
+            let source = sources.push_mut(random_text(&mut random, 200));
+            let stored = StoredDoc { id: "id", routing: None, source: source.as_bytes() };
+            builder.add(&stored, Versioning::default(), &IndexedDoc::default()).unwrap();
+        }
+        builder.finish_after(&segments, &mut file).unwrap();
+        segments.push(open(file));
+    }
+    segments[1].live.delete(0..1);
+    sources.remove(2_000);
+    for is_final in [false, true] {
+        let options = MergeOptions { shard: &segments, is_final, ..MergeOptions::default() };
+        let merged = merged(&segments, options).0.segment;
+        assert_eq!(merged.store().unwrap().dictionary_count(), 1);
+        assert_eq!(merged.shares_dictionary().unwrap(), !is_final);
+        let mut reader = StoredReader::new(&merged);
+        for (doc, source) in (0..).zip(&sources) {
+            assert_eq!(reader.get(doc).unwrap().doc().unwrap().source, source.as_bytes());
+        }
+    }
+}
+
+#[test]
+fn a_batch_of_documents_has_their_values_in_any_order_and_with_repeats() {
+    let (segment, mut random) =
+        (build(&random_docs(2, 3000), 0).segment, fastrand::Rng::with_seed(1));
+    for field in ["tag", "n\x000", "_seq_no"] {
+        let column = segment.any_column(field).unwrap().unwrap();
+        let mut batches = vec![vec![5, 5, 7], Vec::from_iter(900..2100)];
+        batches.push((0..3000).filter(|_| random.u8(..4) > 0).collect());
+        batches.push((0..2000).map(|_| random.u32(..3000)).collect());
+        for docs in batches {
+            let (mut owners, mut values) = (Vec::new(), Vec::new());
+            column.read_all(&docs, &mut owners, &mut values);
+            let expected =
+                (0..).zip(docs).flat_map(|(at, doc)| column.values(doc).map(move |it| (at, it)));
+            assert!(owners.into_iter().zip(values).eq(expected));
         }
     }
 }
@@ -203,9 +378,7 @@ fn a_merge_may_drop_every_value_of_a_field() {
     add_text(&mut docs[0], "body", "gone");
     let mut input = build(&docs, 0);
     input.live.delete(0..1);
-    let mut file = Vec::new();
-    merge(&[input], Path::new("."), &mut file).unwrap();
-    let merged = open(file).segment;
+    let merged = merged(&[input], MergeOptions::default()).0.segment;
     for name in ["tag", "n"] {
         let column = merged.any_column(name).unwrap().unwrap();
         assert_eq!((column.values(0).count(), column.zones()), (0, &[None][..]));

@@ -8,7 +8,7 @@ use sakuin_limits::memory::Reservation;
 use sakuin_plan::DocId;
 
 use super::id_range::IdPrefix;
-use super::{Bits, LiveSegment, Segment, StoredRecord, Versioning, invalid};
+use super::{Bits, LiveSegment, Segment, StoredReader, StoredRecord, Versioning, invalid};
 use crate::aggs::OrdinalsCache;
 
 #[derive(Default)]
@@ -33,6 +33,16 @@ impl View {
 
     pub fn segments(&self) -> &[LiveSegment] {
         &self.segments
+    }
+
+    /// Fails if any read has met damage, and so may have given wrong values. Whatever answers from
+    /// columns must call it last.
+    #[inline]
+    pub fn check_intact(&self) -> io::Result<()> {
+        if !super::checksums::has_seen_damage() {
+            return Ok(());
+        }
+        self.segments.iter().try_for_each(|live| live.segment.check_intact())
     }
 
     pub(crate) fn ordinals_cache(&self) -> &OrdinalsCache {
@@ -112,11 +122,11 @@ impl View {
         wanted.sort_unstable();
         let mut wanted = wanted.into_iter().peekable();
         while let Some(&(first, _)) = wanted.peek() {
-            let (ord, first) = self.locate(first)?;
-            let mut block = self.segment(ord).store.block_within(first, &mut make_room)?;
-            let base = self.bases[ord];
-            while let Some((doc, index)) = wanted.next_if(|(doc, _)| doc - base < block.docs.end) {
-                each(index, block.get(doc - base)?)?;
+            let (ord, _) = self.locate(first)?;
+            let (mut reader, base) = (StoredReader::new(self.segment(ord)), self.bases[ord]);
+            let end = base + self.segment(ord).max_doc();
+            while let Some((doc, index)) = wanted.next_if(|(doc, _)| *doc < end) {
+                each(index, reader.get_within(doc - base, &mut make_room)?)?;
             }
         }
         Ok(())

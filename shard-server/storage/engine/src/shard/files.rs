@@ -20,7 +20,8 @@ const BUFFER_BYTES: usize = 256 * 1024;
 /// Keeps a file on the disk, with what is already known of it.
 pub(super) struct Pin {
     pub id: FileId,
-    /// Its checksum has been seen to match since the copy was opened.
+    /// It is known to be whole: its checksum has matched since the copy was opened, or it was flushed
+    /// and checks its own reads.
     pub verified: AtomicBool,
     pub durable: AtomicBool,
     /// Taken to add received bytes, since two downloads may want the same file.
@@ -111,6 +112,19 @@ impl Files {
         Ok(pin)
     }
 
+    /// Pins a segment of the flushed list. If it checks its own reads, only its footer is read. If
+    /// not, or if that fails, it is left for [`Self::pin_verified`], which can tell damage from a
+    /// newer format.
+    pub fn pin_flushed_segment(&self, info: &FileInfo) -> Arc<Pin> {
+        let (pin, file) = (self.pin(info.id), self.dir.load(&info.id.to_string()).ok());
+        let file = file.filter(|it| it.len() as u64 == info.size && Segment::checks_its_reads(it));
+        if let Some(segment) = file.and_then(|file| Segment::open(file).ok()) {
+            pin.segment.get_or_init(|| Arc::new(segment));
+            self.note_verified(&pin, info);
+        }
+        pin
+    }
+
     fn note_verified(&self, pin: &Pin, info: &FileInfo) {
         pin.verified.store(true, SeqCst);
         self.pins.lock().entry(info.id).or_default().size = info.size;
@@ -119,6 +133,15 @@ impl Files {
     pub fn held(&self) -> Vec<(FileId, u64)> {
         let pins = self.pins.lock();
         pins.iter().filter(|(_, slot)| slot.is_held()).map(|(id, slot)| (*id, slot.size)).collect()
+    }
+
+    /// Those of lists, and those that only a cursor holds.
+    pub fn open_segments(&self) -> Vec<(FileId, Arc<Segment>)> {
+        self.pins
+            .lock()
+            .iter()
+            .filter_map(|(id, slot)| Some((*id, slot.segment.upgrade()?)))
+            .collect()
     }
 
     /// Opens a pinned segment, once.

@@ -84,6 +84,26 @@ pub(super) fn choose(
     }
 }
 
+/// The first run of segments that are all due and have `min_bytes`, as long as one merge may take.
+pub(super) fn first_run(
+    segments: &[ListedSegment],
+    is_due: impl Fn(usize) -> bool,
+    min_bytes: u64,
+) -> Option<Range<usize>> {
+    (0..segments.len()).find_map(|start| {
+        let (mut bytes, mut needs) = (0, 0);
+        let fits = |at: &usize| {
+            (bytes, needs) =
+                (bytes + segments[*at].file.size, needs + merge_memory(&segments[*at]));
+            *at == start || bytes <= MAX_MERGED_BYTES && needs <= memory::budget() as u64 / 4
+        };
+        let due = (start..segments.len()).take(MAX_INPUTS).take_while(|at| is_due(*at));
+        let run = start..due.take_while(fits).last()? + 1;
+        (segments[run.clone()].iter().map(|it| it.file.size).sum::<u64>() >= min_bytes)
+            .then_some(run)
+    })
+}
+
 /// How many of a segment's files of deletes, or of a list's tombstones, stay as they are when
 /// `added_bytes` more are written. Each is over twice as large as those after it, so there are few,
 /// and a small addition rewrites only small ones.

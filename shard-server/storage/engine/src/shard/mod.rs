@@ -53,7 +53,7 @@ pub use self::writer::{Batch, Document, LatestWrite, Merge, Merged, Writer, Writ
 use crate::disk::Dir;
 use crate::disk::envelope;
 use crate::log::Log;
-use crate::{Error, Result};
+use crate::{Error, Result, segment};
 
 const LIST_FILE: &str = "segments.list";
 
@@ -68,7 +68,7 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// Opens a copy, or starts one in an empty directory, checking every checksum.
+    /// Opens a copy, or starts one in an empty directory. Of its segments it reads only the footers.
     pub fn open(dir: Arc<dyn Dir>) -> Result<Arc<Self>> {
         // A killed process may have renamed files without making that durable.
         dir.sync()?;
@@ -82,6 +82,8 @@ impl Shard {
         let list = list.unwrap_or_default();
         let covers = list.covers;
         let files = Files::new(dir.clone());
+        let _pins: Vec<_> =
+            list.segments.iter().map(|it| files.pin_flushed_segment(&it.file)).collect();
         let flushed = ShardReader::open(&files, list)?;
         flushed.pins().for_each(|pin| pin.durable.store(true, SeqCst));
 
@@ -103,6 +105,11 @@ impl Shard {
             return Err(Error::corrupt("log", "it is missing"));
         }
         Self::open(dir)
+    }
+
+    /// Reads every file of the flushed list, and compares its checksum.
+    pub fn verify(&self) -> Result<()> {
+        self.flushed().list().files().iter().try_for_each(|file| self.files.verify(file))
     }
 
     /// Makes a closed copy a new, empty one. Its immutable files stay, for a download to check and
@@ -158,6 +165,18 @@ impl Shard {
     /// The size of each file that a list, a merge or a cursor keeps on the disk.
     pub fn held_files(&self) -> Vec<(FileId, u64)> {
         self.files.held()
+    }
+
+    /// The damage that reads have run into, if any.
+    pub fn damage(&self) -> Option<Error> {
+        let open = if segment::has_seen_damage() { self.files.open_segments() } else { Vec::new() };
+        let (id, _) = open.iter().find(|(_, segment)| segment.is_damaged())?;
+        Some(Error::corrupt(id, "a page is unreadable or has the wrong checksum"))
+    }
+
+    /// Makes each page of every open segment be verified again when it is next read.
+    pub fn expire_checks(&self) {
+        self.files.open_segments().iter().for_each(|(_, segment)| segment.expire_checks());
     }
 
     /// Reads up to `max_bytes` of a file for another copy.

@@ -33,12 +33,6 @@ impl ShardReader {
         &self.view
     }
 
-    /// The damage that reads of its segments have run into, if any.
-    pub fn damage(&self) -> Option<Error> {
-        let (listed, _) = self.segments().find(|(_, open)| open.segment.is_damaged())?;
-        Some(Error::corrupt(listed.file.id, "a checksum of its stored documents does not match"))
-    }
-
     pub(super) fn pins(&self) -> impl Iterator<Item = &Pin> {
         self.pins.iter().map(Arc::as_ref)
     }

@@ -5,7 +5,7 @@ use super::files::WrittenFile;
 use super::list::{FileId, FileKind, ListedSegment};
 use super::{Shard, ShardReader};
 use crate::Result;
-use crate::segment::{self, LiveSegment, StoredDoc};
+use crate::segment::{self, Form, LiveSegment, MergeOptions, StoredDoc};
 
 /// Adjacent segments are split together, into one output, until their sizes add up to this.
 const STEP_BYTES: u64 = 64 << 20;
@@ -40,7 +40,7 @@ impl Shard {
         from: usize,
         is_wanted: impl Fn(&StoredDoc) -> bool,
     ) -> Result<SplitOutput> {
-        let mut inputs = Vec::new();
+        let mut inputs = Vec::<LiveSegment>::new();
         for (listed, open) in reader.segments().skip(from).take(reader.split_inputs(from).len()) {
             // Otherwise a corrupt input would be copied under a new, valid checksum.
             self.files.verify(&listed.file)?;
@@ -53,8 +53,15 @@ impl Shard {
         }
         let id = FileId::new(reader.list().id.term, FileKind::Segment);
         let scratch = self.files.dir.scratch();
-        let (file, _) = self.files.write(id, |out| Ok(segment::merge(&inputs, &scratch, out)?))?;
-        let max_doc = inputs.iter().map(|input: &LiveSegment| input.live.live_count()).sum();
+        let is_dense = inputs.iter().all(|input| input.segment.form() == Form::Dense);
+        let options = MergeOptions {
+            form: if is_dense { Form::Dense } else { Form::Fast },
+            sort: inputs[inputs.len() - 1].segment.sort(),
+            scratch: Some(&scratch),
+            ..MergeOptions::default()
+        };
+        let (file, _) = self.files.write(id, |out| Ok(segment::merge(&inputs, options, out)?))?;
+        let max_doc = inputs.iter().map(|input| input.live.live_count()).sum();
         let segment = ListedSegment { file: file.info, deletes: Vec::new(), max_doc, deleted: 0 };
         Ok(SplitOutput { segment: Some(segment), next, _file: Some(file) })
     }

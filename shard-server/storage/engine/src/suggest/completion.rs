@@ -114,7 +114,7 @@ impl SuggestReader<'_> {
         let mut queue: BinaryHeap<_> =
             ranges.into_iter().filter_map(|it| Candidate::of(index, it.terms, it.boost)).collect();
         let (mut offered, known_docs) = (0, top.contexts.len());
-        let (mut texts, mut bytes) = (HashSet::default(), Vec::new());
+        let mut texts = HashSet::default();
         while let Some(Candidate { score, term: Reverse(term), start, end, boost }) = queue.pop() {
             let (score, boost) = (f32::from_bits(score), f32::from_bits(boost));
             // A lower score may still add a context to a hit of this segment.
@@ -125,7 +125,7 @@ impl SuggestReader<'_> {
             tracker.take(size_of::<Candidate>())?;
             let sides = [start..term, term + 1..end];
             queue.extend(sides.into_iter().filter_map(|side| Candidate::of(index, side, boost)));
-            field.terms.ord_to_term(term.into(), &mut bytes)?;
+            let bytes = field.terms.term_at(term.into())?;
             let found = CompletionTerm::decode(&bytes).zip(field.terms.get(&bytes)?);
             let Some((CompletionTerm { key, text, .. }, postings)) = found else { continue };
             if texts.contains(text) {
@@ -133,7 +133,7 @@ impl SuggestReader<'_> {
             }
             let context = key.split(|byte| *byte == CONTEXT_END).next();
             let context = context.filter(|_| !query.contexts.is_empty());
-            let (visibility, mut cursor) = (self.visibility(ord)?, field.cursor(&postings));
+            let (visibility, mut cursor) = (self.visibility(ord)?, field.cursor(&postings)?);
             let first = Some(cursor.seek(0));
             let next = |row: &DocId| row.checked_add(1).map(|from| cursor.seek(from));
             for row in std::iter::successors(first, next).take_while(|row| *row != NO_MORE_DOCS) {

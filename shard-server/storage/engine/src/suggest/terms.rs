@@ -28,7 +28,7 @@ impl SuggestReader<'_> {
         for live in segments {
             let Some(field) = live.segment.inverted(field)? else { continue };
             tokens += field.totals().1;
-            terms += field.terms.num_terms() as u64;
+            terms += field.terms.count();
         }
         let estimate = if segments.len() == 1 { terms } else { self.max_doc() };
         Ok((terms > 0).then_some((tokens, estimate)))
@@ -56,7 +56,7 @@ impl SuggestReader<'_> {
                 count += u64::from(postings.doc_freq);
                 continue;
             }
-            let (mut cursor, mut from) = (field.cursor(&postings), 0);
+            let (mut cursor, mut from) = (field.cursor(&postings)?, 0);
             while let (rows @ [.., last], repeats) = cursor.run_with_frequencies(from..NO_MORE_DOCS)
             {
                 tracker.step(rows.len())?;
@@ -86,8 +86,8 @@ impl SuggestReader<'_> {
         let mut found = BTreeMap::new();
         for live in self.searcher.view().segments() {
             let Some(field) = live.segment.inverted(field)? else { continue };
-            let mut terms = field.terms.search(&automaton).into_stream()?;
-            while let Some((term, _)) = terms.next() {
+            let mut terms = field.terms.search(&automaton, &[])?;
+            while let Some((term, _)) = terms.next()? {
                 if let Some((text, edits)) = str::from_utf8(term).ok().zip(automaton.edits(term)) {
                     breaker.tracker.take(TERM_BYTES + text.len())?;
                     found.insert(text.to_owned(), edits);

@@ -22,6 +22,8 @@ const FLUSH_EVERY: Duration = Duration::from_secs(20);
 const TRIM_WAIT: Duration = Duration::from_secs(5);
 /// Bounds what a restart replays, whatever the index's own threshold.
 const MAX_UNFLUSHED_BYTES: u64 = 64 << 20;
+/// Freeing less is not worth a flush.
+const MIN_FREED_BYTES: u64 = 1 << 20;
 /// Bounds the log that is kept for a recovery, which may be stuck on a full volume.
 const MAX_KEPT_BYTES: u64 = 1 << 30;
 
@@ -31,6 +33,15 @@ pub(super) fn flush_threshold(index: &IndexMeta) -> u64 {
     let setting =
         || sakuin_units::parse_byte_size(NAME, index.definition.settings.get(NAME)?.as_str()?).ok();
     setting().map_or(MAX_UNFLUSHED_BYTES, |bytes| bytes.min(MAX_UNFLUSHED_BYTES))
+}
+
+/// Whether the segments that only the flushed list needs are over a tenth of the copy, as they may be
+/// after a merge.
+fn holds_much_disk(flushed: &ShardReader, current: &ShardReader) -> bool {
+    let files = || current.list().segments.iter().map(|segment| segment.file);
+    let replaced = flushed.list().segments.iter().filter(|it| files().all(|file| file != it.file));
+    let tolerated = (files().map(|file| file.size).sum::<u64>() / 10).max(MIN_FREED_BYTES);
+    replaced.map(|segment| segment.file.size).sum::<u64>() > tolerated
 }
 
 impl LocalCopy {
@@ -72,7 +83,7 @@ impl LocalCopy {
         let threshold = flush_threshold(&self.inner.lock().index);
         let is_idle = self.lists.read().unchanged_for() >= IDLE_FLUSH_AFTER;
         let is_long = after(&flushed).saturating_sub(after(&current)) >= threshold;
-        if is_flush_due || is_idle || is_long {
+        if is_flush_due || is_idle || is_long || holds_much_disk(&flushed, &current) {
             self.flush_reader(shard, &current)?;
         }
         let mut inner = self.inner.lock();

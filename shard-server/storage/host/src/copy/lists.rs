@@ -3,7 +3,8 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -15,8 +16,11 @@ use sakuin_limits::memory::{self, Reservation};
 
 use super::{Inner, LocalCopy};
 
-/// How long a replaced list stays open for the fetch phase, and for replicas still copying it.
+/// How long a replaced list stays open for the fetch phase of a search.
 const LINGER: Duration = Duration::from_secs(10);
+/// The same in a copy that has not been searched for that long, for replicas still copying the list.
+/// It bounds the disk that merged segments hold during a bulk load.
+const UNSEARCHED_LINGER: Duration = Duration::from_secs(1);
 const MAX_REPLACED: usize = 256;
 
 pub(super) struct OpenLists {
@@ -28,6 +32,9 @@ pub(super) struct OpenLists {
     current: Option<Arc<ShardReader>>,
     replaced: VecDeque<ReplacedList>,
     changed_at: Instant,
+    /// Set by searches, which share the lock, and moved to `searched_at` by `expire`.
+    is_searched: AtomicBool,
+    searched_at: Option<Instant>,
 }
 
 pub(super) struct ReplacedList {
@@ -56,12 +63,19 @@ impl OpenLists {
             current,
             replaced: VecDeque::new(),
             changed_at: Instant::now(),
+            is_searched: AtomicBool::new(false),
+            searched_at: None,
         }
     }
 
-    /// Removes the lists that were replaced more than `LINGER` ago.
+    /// Removes the lists that were replaced long enough ago.
     pub fn expire(&mut self) -> Vec<ReplacedList> {
-        let old = self.replaced.iter().take_while(|it| it.at.elapsed() >= LINGER).count();
+        if std::mem::take(self.is_searched.get_mut()) {
+            self.searched_at = Some(Instant::now());
+        }
+        let is_searched = self.searched_at.is_some_and(|at| at.elapsed() < LINGER);
+        let linger = if is_searched { LINGER } else { UNSEARCHED_LINGER };
+        let old = self.replaced.iter().take_while(|it| it.at.elapsed() >= linger).count();
         self.replaced.drain(..old).collect()
     }
 
@@ -101,10 +115,18 @@ impl LocalCopy {
         Some((current.list().id, current.view().clone()))
     }
 
-    pub fn view_of(&self, id: ListId) -> Option<Arc<View>> {
-        let lists = Some(self.lists.read()).filter(|lists| !lists.has_failed)?;
+    /// The list with this id, or with none the current one.
+    pub fn search_view(&self, id: Option<ListId>) -> Option<(ListId, Arc<View>)> {
+        let lists = self.lists.read();
+        if !lists.is_searched.load(Relaxed) {
+            lists.is_searched.store(true, Relaxed);
+        }
         let mut open = lists.current.iter().chain(lists.replaced.iter().rev().map(|it| &it.reader));
-        open.find(|reader| reader.list().id == id).map(|reader| reader.view().clone())
+        let reader = match id {
+            Some(id) => open.find(|reader| reader.list().id == id).filter(|_| !lists.has_failed),
+            None => lists.current.as_ref().filter(|_| lists.is_serving),
+        };
+        reader.map(|reader| (reader.list().id, reader.view().clone()))
     }
 
     pub(super) fn current(&self) -> sakuin_engine::Result<Arc<ShardReader>> {

@@ -76,7 +76,8 @@ impl Primary {
     async fn merge(self: &Arc<Self>, mut merge: Merge) -> Result<ListVersion, HostError> {
         let (started, input_bytes) = (Instant::now(), merge.input_bytes());
         let (host, is_large) = (&self.copy.host, input_bytes >= BACKGROUND_FROM_BYTES);
-        let pool = if is_large { &host.pools.background } else { &host.pools.refresh };
+        let pool =
+            if is_large || merge.is_slow() { &host.pools.background } else { &host.pools.refresh };
         let primary = self.clone();
         let merging = pool.run(move || {
             if merge.has_whole_sources() {
@@ -127,7 +128,9 @@ impl Primary {
         // Under steady writes the goal may never be met, so only what is here now is merged.
         for _ in 0..self.writer.sealed().list().segments.len() {
             let _ = self.merges.subscribe().wait_for(|running| *running == 0).await;
-            let Some(merge) = self.writer.plan_merge(goal) else { break };
+            let is_forced = matches!(goal, MergeGoal::MaxSegments(_));
+            let upgrade = || is_forced.then(|| self.writer.plan_upgrade()).flatten();
+            let Some(merge) = self.writer.plan_merge(goal).or_else(upgrade) else { break };
             self.merge_now(merge).await?;
         }
         if self.has_unwanted_sources() {

@@ -91,6 +91,8 @@ impl LocalCopy {
     ) -> sakuin_engine::Result<Writer> {
         let reader = self.current()?;
         let writer = Writer::open(shard.clone(), &reader, term_start.term.0)?;
+        let index = self.inner.lock().index.clone();
+        writer.configure((self.host.documents.segment_settings)(&index.definition));
         let (mut apply, mut next) =
             ((self.host.documents.new_replay)(), reader.list().covers.index + 1);
         while next < term_start.index.0 && !stop.is_cancelled() {

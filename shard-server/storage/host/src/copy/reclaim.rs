@@ -1,5 +1,5 @@
 //! Reclaims a primary's disk and memory when no later write may come to do so: drops expired files,
-//! and merges away deleted documents. Each task has a timer only while it has work left.
+//! merges away deleted documents, and compresses. Each task has a timer only while it has work left.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -61,12 +61,17 @@ impl Primary {
 
     async fn reclaim_after_writes(self: &Arc<Self>) {
         // An earlier primary may have left something.
-        if self.deleted_docs() == 0 && !self.disables_source() {
+        if self.deleted_docs() == 0
+            && !self.disables_source()
+            && !self.writer.has_segments_to_compress()
+        {
             self.needs_reclaim.notified().await;
         }
         loop {
+            let last_write = || self.copy.inner.lock().machine.log().last().index;
+            let before = last_write();
             sleep(RECLAIM_DELAY).await;
-            match self.reclaim().await {
+            match self.reclaim(last_write() == before).await {
                 Ok(()) => self.needs_reclaim.notified().await,
                 Err(error) => {
                     tracing::debug!(shard = %self.copy.key, %error, "cannot free space yet")
@@ -75,7 +80,7 @@ impl Primary {
         }
     }
 
-    async fn reclaim(self: &Arc<Self>) -> Result<(), HostError> {
+    async fn reclaim(self: &Arc<Self>, is_idle: bool) -> Result<(), HostError> {
         let primary = self.clone();
         // Until a refresh, the log has the whole sources, and searches hold the replaced documents.
         if self.writer.has_changes()
@@ -90,7 +95,21 @@ impl Primary {
             self.refresh().await?;
         }
         self.start_merges();
-        self.reclaim_segments().await
+        self.reclaim_segments().await?;
+        self.compress_segments(is_idle).await
+    }
+
+    async fn compress_segments(self: &Arc<Self>, is_idle: bool) -> Result<(), HostError> {
+        if is_idle && self.writer.has_segments_to_compress() {
+            // A small merge that is under way would leave the fast form behind.
+            let _ = self.merges.subscribe().wait_for(|running| *running == 0).await;
+        }
+        // Under writes there may always be more, so only what is here now is rewritten.
+        for _ in 0..self.writer.sealed().list().segments.len() {
+            let Some(merge) = self.writer.plan_compression(is_idle) else { break };
+            self.merge_now(merge).await?;
+        }
+        Ok(())
     }
 
     /// Rewrites the segments that the merge policy, which goes by counts, would leave alone.

@@ -101,6 +101,9 @@ impl RefreshSchedule {
 impl Primary {
     pub(super) fn reconfigure(&self, index: &IndexMeta) {
         self.schedule.configure(index);
+        if self.writer.configure((self.copy.host.documents.segment_settings)(&index.definition)) {
+            self.needs_reclaim.notify_one();
+        }
     }
 
     pub(super) fn note_write(&self) {

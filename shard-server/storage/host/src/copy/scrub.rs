@@ -38,9 +38,13 @@ impl LocalCopy {
         Ok(())
     }
 
+    pub fn expire_checks(&self) {
+        self.shard.iter().for_each(|shard| shard.expire_checks());
+    }
+
     /// Acts on damage that a search or a get has run into.
     pub fn fail_if_damaged(self: &Arc<Self>) {
-        if let Some(error) = self.current().ok().and_then(|reader| reader.damage()) {
+        if let Some(error) = self.shard.as_ref().and_then(|shard| shard.damage()) {
             self.fail(&error);
         }
     }

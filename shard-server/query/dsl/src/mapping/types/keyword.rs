@@ -94,6 +94,7 @@ impl Keyword {
                 postings,
                 norms: has_norms,
                 position_gap: 0,
+                positions_from_source: false,
             }),
         })
     }

@@ -125,6 +125,7 @@ pub(super) fn compile(definition: &Definition) -> Result<Text> {
         norms: definition.flag("norms", false),
         position_gap: definition.count("position_increment_gap", analyzer.position_gap() as usize)
             as u32,
+        positions_from_source: definition.type_name == "match_only_text",
     };
     let has_positions =
         options.postings == PostingsOptions::Positions && definition.flag("index", true);
@@ -172,7 +173,10 @@ impl Text {
             return Ok(());
         }
         self.analyzer.analyze(growth.another(), text, tokens)?;
-        doc.text(&field.name, self.options);
+        // A nested object has no source of its own.
+        let positions_from_source =
+            self.options.positions_from_source && field.nested_path.is_none();
+        doc.text(&field.name, TextOptions { positions_from_source, ..self.options });
         if !field.similarity.discount_overlaps {
             doc.count_overlaps();
         }

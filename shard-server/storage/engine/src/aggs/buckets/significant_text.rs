@@ -148,7 +148,7 @@ impl<'a> SignificantText<'a> {
                     continue;
                 }
                 budget.step(info.doc_freq as usize)?;
-                let (mut cursor, mut from) = (field.cursor(&info), 0);
+                let (mut cursor, mut from) = (field.cursor(&info)?, 0);
                 while let run @ [.., last] = cursor.run(from..NO_MORE_DOCS) {
                     let inside = run.iter().filter(|doc| rows.contains(**doc));
                     *count += inside.map(|&doc| self.weights.of(doc)).sum::<u64>();

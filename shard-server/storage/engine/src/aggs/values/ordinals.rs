@@ -193,19 +193,20 @@ impl GlobalOrdinals {
         let mut heads = BinaryHeap::new();
         let mut advance = |heads: &mut BinaryHeap<_>, ord: usize, mut term: Vec<u8>| {
             if let Some(stream) = &mut streams[ord]
-                && stream.advance()
+                && stream.advance()?
             {
-                stream.key().clone_into(&mut term);
+                stream.term().clone_into(&mut term);
                 heads.push(Reverse((term, ord)));
             }
+            io::Result::Ok(())
         };
-        (0..segments.len()).for_each(|ord| advance(&mut heads, ord, Vec::new()));
+        (0..segments.len()).try_for_each(|ord| advance(&mut heads, ord, Vec::new()))?;
         let mut count = 0;
         while let Some(Reverse((term, ord))) = heads.pop() {
             tracker.step(TERM_STEPS + term.len())?;
             maps[ord].push(count);
             count += u32::from(heads.peek().is_none_or(|Reverse((next, _))| *next != term));
-            advance(&mut heads, ord, term);
+            advance(&mut heads, ord, term)?;
         }
         for map in &mut maps {
             if map.last().is_some_and(|&last| last as usize + 1 == map.len()) {

@@ -303,7 +303,13 @@ impl<'s, 'view> Executor<'s, 'view> {
     ) -> Result<Vec<u32>> {
         top_hits.enter_segment(ord)?;
         let (mut zones, mut skipped, mut round) = (zones.iter(), Vec::new(), Vec::new());
-        let mut spare = 2;
+        let (mut spare, is_sorted) = (2, self.is_in_hit_order(ord)?);
+        let roots = self.searcher.view().segment(ord).rows_at(None);
+        // In a sorted segment, no document is better than the first of its zone.
+        let is_beaten = |top_hits: &mut dyn HitCollector, zone: u32| {
+            let first = roots.map_or(Some(zone * WINDOW_DOCS), |it| it.next(zone * WINDOW_DOCS));
+            is_sorted && first.is_none_or(|first| top_hits.is_past_bottom(first))
+        };
         loop {
             let (start, bottom) = top_hits.competitive_keys();
             let lacking = self.order.limit.saturating_sub(top_hits.buffered_hits());
@@ -324,7 +330,7 @@ impl<'s, 'view> Executor<'s, 'view> {
             let Some(mut scorer) = weight.scorer(ord)? else { return Ok(Vec::new()) };
             round.sort_unstable();
             for &(zone, best) in &round {
-                if best > top_hits.competitive_keys().1 {
+                if best > top_hits.competitive_keys().1 || is_beaten(top_hits, zone) {
                     skipped.push(zone);
                     continue;
                 }
@@ -334,6 +340,16 @@ impl<'s, 'view> Executor<'s, 'view> {
             }
             spare = (spare * ROUND_GROWTH).min(DocId::MAX as usize);
         }
+    }
+
+    /// Whether the index's sort has put a segment's documents in the order of the hits.
+    fn is_in_hit_order(&self, ord: usize) -> Result<bool> {
+        let sort = self.searcher.view().segment(ord).sort();
+        if sort.len() < self.order.keys.len() {
+            return Ok(false);
+        }
+        let readers = SortKeyReader::all(self.searcher, self.order.keys, ord)?;
+        Ok(readers.iter().zip(sort).all(|(reader, key)| reader.sorts_like(key)))
     }
 
     fn count_zones(

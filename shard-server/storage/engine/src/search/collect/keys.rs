@@ -7,7 +7,8 @@ use std::rc::Rc;
 
 use sakuin_plan::number::{decode_f64, decode_i64, encode_f64, encode_i64};
 use sakuin_plan::{
-    Cast, DocId, NestedSort, NumberFormat, SearchAfter, SortKey, SortMode, SortSource, SortValue,
+    Cast, DocId, IndexSortKey, NestedSort, NumberFormat, SearchAfter, SortKey, SortMode,
+    SortSource, SortValue,
 };
 use smallvec::SmallVec;
 
@@ -212,6 +213,26 @@ impl<'a> SortKeyReader<'a> {
         };
         let (first, second) = (first ^ self.flip, second ^ self.flip);
         (first.min(second), first.max(second))
+    }
+
+    /// Whether these keys order the segment's documents exactly as the index's key does.
+    pub(super) fn sorts_like(&self, index: &IndexSortKey) -> bool {
+        let (SortSource::Number { field, .. } | SortSource::Bytes { field }) = &self.sort.source
+        else {
+            return false;
+        };
+        let is_plain = self.keeps_order() && (self.is_key_as_stored() || self.strings.is_some());
+        let Some(column) = self.column.as_deref().filter(|_| is_plain) else { return false };
+        let mode = if index.by_max { SortMode::Max } else { SortMode::Min };
+        let [first, last] = [column.min(), column.max()].map(|it| self.convert(it) ^ self.flip);
+        let places_missing_alike = match (self.missing ^ self.flip, index.missing_first) {
+            (missing, true) => missing == 0 || missing < first.min(last),
+            (missing, false) => missing == u64::MAX || missing > first.max(last),
+        };
+        *field == index.field
+            && self.sort.descending == index.descending
+            && (self.sort.mode == mode || !column.is_multivalued())
+            && (places_missing_alike || column.is_dense())
     }
 
     fn is_key_as_stored(&self) -> bool {

@@ -41,6 +41,11 @@ trait HitCollector {
     /// The least and greatest first key that a document of this segment may have to be competitive.
     fn competitive_keys(&mut self) -> (u64, u64);
 
+    /// Whether a document of this segment is known to sort after every hit that will be kept.
+    fn is_past_bottom(&mut self, _doc: DocId) -> bool {
+        false
+    }
+
     fn finish(self: Box<Self>) -> Result<Box<dyn RankedHits>>;
 }
 
@@ -80,6 +85,7 @@ pub(super) fn run<'a>(
         rescore::apply(searcher, query, &mut hits)?;
     }
     hits.reserve_long_values()?;
+    searcher.view().check_intact()?;
     Ok(hits)
 }
 

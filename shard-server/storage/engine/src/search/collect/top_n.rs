@@ -321,6 +321,11 @@ impl<const N: usize> HitCollector for TopN<'_, '_, N> {
         (self.start.keys[0], self.bottom.keys[0])
     }
 
+    fn is_past_bottom(&mut self, doc: DocId) -> bool {
+        let keys = std::array::from_fn(|at| self.readers.get(at).map_or(0, |it| it.key(doc, 0.0)));
+        Entry { keys, doc: self.base + doc, score_bits: 0 } > self.bottom
+    }
+
     fn finish(mut self: Box<Self>) -> Result<Box<dyn RankedHits>> {
         self.drain()?;
         Ok(Box::new(self.ranked))

@@ -12,7 +12,7 @@ use super::{BoxWeight, Scoring, Weight, boolean};
 use crate::search::bm25::{Bm25, FieldStats, norm_of};
 use crate::search::scorers::{BoxScorer, Scorer};
 use crate::search::{Result, SearchError, Searcher};
-use crate::segment::{NO_MORE_DOCS, PostingsCursor, View};
+use crate::segment::{NO_MORE_DOCS, Norms, PostingsCursor, View};
 
 pub(super) fn prepare<'a>(
     searcher: &'a Searcher<'_>,
@@ -58,8 +58,10 @@ impl CombinedWeight<'_> {
         let (mut postings, mut norms) = (Vec::new(), Vec::new());
         for ((field, weight), term) in self.plan.fields.iter().zip(&self.terms) {
             let found = term.segments[ord].as_ref();
-            postings.extend(found.map(|(field, info)| (field.cursor(info), *weight)));
-            let lengths = self.view.segment(ord).inverted(field)?.and_then(|field| field.norms());
+            postings.extend(
+                found.map(|(field, info)| field.cursor(info)).transpose()?.zip(Some(*weight)),
+            );
+            let lengths = self.view.segment(ord).norms(field)?;
             norms.extend(lengths.map(|lengths| (lengths, *weight)));
         }
         Ok((!postings.is_empty()).then_some(CombinedScorer { postings, norms, bm25: &self.bm25 }))
@@ -94,7 +96,7 @@ impl Weight for CombinedWeight<'_> {
 /// Postings and norms are each paired with their field's weight.
 struct CombinedScorer<'a> {
     postings: Vec<(PostingsCursor<'a>, f32)>,
-    norms: Vec<(&'a [u8], f32)>,
+    norms: Vec<(Norms<'a>, f32)>,
     bm25: &'a Bm25,
 }
 
@@ -113,8 +115,8 @@ impl CombinedScorer<'_> {
         if self.norms.is_empty() {
             return norm_of(None, doc);
         }
-        let length = |(norms, weight): &(&[u8], f32)| {
-            weight * FieldNormReader::id_to_fieldnorm(norm_of(Some(norms), doc)) as f32
+        let length = |(norms, weight): &(Norms, f32)| {
+            weight * FieldNormReader::id_to_fieldnorm(norm_of(Some(*norms), doc)) as f32
         };
         FieldNormReader::fieldnorm_to_id(self.norms.iter().map(length).sum::<f32>().round() as u32)
     }

@@ -40,8 +40,8 @@ pub(super) fn closest_terms(
     let wanted_length = fuzzy.term.chars().count();
     for live in searcher.view().segments() {
         let Some(field) = live.segment.inverted(&fuzzy.field)? else { continue };
-        let mut terms = field.terms.search(&automaton).into_stream()?;
-        while let Some((term, _)) = terms.next() {
+        let mut terms = field.terms.search(&automaton, &[])?;
+        while let Some((term, _)) = terms.next()? {
             let edits = automaton.rest.eval(&term[automaton.prefix.len()..]).to_u8();
             let length = String::from_utf8_lossy(term).chars().count().min(wanted_length);
             let similarity = 1.0 - f32::from(edits) / length.max(1) as f32;

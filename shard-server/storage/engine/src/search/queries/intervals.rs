@@ -1,12 +1,13 @@
 //! The weight for `intervals`: expands the query's patterns to terms, and opens their positions in
 //! each segment.
 
-use sakuin_plan::{IntervalTerms, Intervals, PostingsOptions};
+use sakuin_plan::{IntervalTerms, Intervals};
 
+use super::positional::PositionalPostings;
 use super::term::TermStates;
 use super::{BoxWeight, Scoring, Weight, expansion, fuzzy, phrase};
-use crate::search::scorers::{BoxScorer, IntervalScorer, UnionPostings};
-use crate::search::{Breaker, Result, Searcher};
+use crate::search::scorers::{BoxScorer, IntervalScorer};
+use crate::search::{Result, Searcher};
 
 pub(super) fn prepare<'a>(
     searcher: &'a Searcher<'_>,
@@ -14,8 +15,7 @@ pub(super) fn prepare<'a>(
     scoring: Scoring,
 ) -> Result<BoxWeight<'a>> {
     let terms = plan.terms.iter().map(|terms| locate(searcher, terms)).collect::<Result<_>>()?;
-    let (breaker, boost) = (&**searcher.breaker(), scoring.unwrap_or(0.0));
-    Ok(Box::new(IntervalWeight { plan, terms, boost, breaker }))
+    Ok(Box::new(IntervalWeight { plan, terms, boost: scoring.unwrap_or(0.0), searcher }))
 }
 
 fn locate<'a>(searcher: &'a Searcher<'_>, terms: &'a IntervalTerms) -> Result<Vec<TermStates<'a>>> {
@@ -41,19 +41,16 @@ struct IntervalWeight<'a> {
     /// What each of the plan's terms expands to.
     terms: Vec<Vec<TermStates<'a>>>,
     boost: f32,
-    breaker: &'a Breaker,
+    searcher: &'a Searcher<'a>,
 }
 
 impl Weight for IntervalWeight<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
-        let postings = self.terms.iter().map(|terms| {
-            let present = terms.iter().filter_map(|term| term.segments[ord].as_ref());
-            let cursors = present
-                .filter(|(field, _)| field.index_options() == PostingsOptions::Positions)
-                .map(|(field, info)| field.cursor_with_positions(info));
-            UnionPostings::new(cursors.collect())
-        });
-        let scorer = IntervalScorer::new(&self.plan.source, postings, self.boost, self.breaker);
+        let mut positional = PositionalPostings::new(self.searcher, ord);
+        let postings = self.terms.iter().map(|terms| positional.open(terms));
+        let (postings, breaker) = (postings.collect::<Result<Vec<_>>>()?, self.searcher.breaker());
+        let scorer =
+            IntervalScorer::new(&self.plan.source, postings.into_iter(), self.boost, breaker);
         Ok(scorer.map(|scorer| Box::new(scorer) as BoxScorer<'_>))
     }
 

@@ -15,6 +15,7 @@ mod more_like_this;
 mod nested;
 mod nested_id;
 mod phrase;
+mod positional;
 mod rank_feature;
 mod script;
 mod term;

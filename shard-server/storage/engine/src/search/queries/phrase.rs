@@ -5,18 +5,17 @@ pub(super) mod any;
 
 use std::collections::BTreeSet;
 
-use sakuin_plan::{DocId, Explanation, Phrase, PostingsOptions};
+use sakuin_plan::{DocId, Explanation, Phrase};
 
+use super::positional::PositionalPostings;
 use super::term::{TermStates, explain_weight};
 use super::{BoxWeight, Scoring, Weight, boolean};
 use crate::search::bm25::{Bm25, norm_of};
-use crate::search::scorers::{BoxScorer, PhraseScorer, Scorer, Slot, UnionPostings};
-use crate::search::{Breaker, Result, Searcher};
-use crate::segment::View;
+use crate::search::scorers::{BoxScorer, PhraseScorer, Scorer, Slot};
+use crate::search::{Result, Searcher};
 
 struct PhraseWeight<'a> {
-    view: &'a View,
-    breaker: &'a Breaker,
+    searcher: &'a Searcher<'a>,
     field: &'a str,
     /// Each slot's position and terms.
     slots: Vec<(u32, Vec<TermStates<'a>>)>,
@@ -45,8 +44,7 @@ pub(super) fn prepare<'a>(
             false => doc_counts.extend(counts),
         }
     }
-    let (view, breaker) = (searcher.view(), &**searcher.breaker());
-    PhraseWeight { view, breaker, field, slots, slop: phrase.slop, doc_counts, bm25: None }
+    PhraseWeight { searcher, field, slots, slop: phrase.slop, doc_counts, bm25: None }
         .scored(searcher, scoring)
 }
 
@@ -58,8 +56,8 @@ pub(super) fn synonyms<'a>(
 ) -> Result<BoxWeight<'a>> {
     let terms = locate_all(searcher, field, terms)?;
     let doc_counts = Vec::from_iter(terms.iter().map(|term| term.doc_count).max());
-    let (view, breaker, slots) = (searcher.view(), &**searcher.breaker(), vec![(0, terms)]);
-    PhraseWeight { view, breaker, field, slots, slop: 0, doc_counts, bm25: None }
+    let slots = vec![(0, terms)];
+    PhraseWeight { searcher, field, slots, slop: 0, doc_counts, bm25: None }
         .scored(searcher, scoring)
 }
 
@@ -102,9 +100,9 @@ pub(super) fn expand(
     for live in searcher.view().segments() {
         let Some(inverted) = live.segment.inverted(field)? else { continue };
         for prefix in prefixes {
-            let mut terms = inverted.terms.range().ge(prefix).into_stream()?;
+            let mut terms = inverted.terms.stream_from(prefix)?;
             for _ in 0..most {
-                let Some((term, _)) = terms.next().filter(|(term, _)| term.starts_with(prefix))
+                let Some((term, _)) = terms.next()?.filter(|(term, _)| term.starts_with(prefix))
                 else {
                     break;
                 };
@@ -129,33 +127,36 @@ impl<'a> PhraseWeight<'a> {
     }
 
     fn phrase_scorer(&self, ord: usize) -> Result<Option<PhraseScorer<'_>>> {
-        let Some(field) = self.view.segment(ord).inverted(self.field)? else { return Ok(None) };
+        let Some(field) = self.searcher.view().segment(ord).inverted(self.field)? else {
+            return Ok(None);
+        };
         let is_absent = |(_, terms): &(u32, Vec<TermStates<'_>>)| {
             terms.iter().all(|t| t.segments[ord].is_none())
         };
-        let lacks_positions =
-            self.slots.len() > 1 && field.index_options() != PostingsOptions::Positions;
-        if lacks_positions || self.slots.iter().any(is_absent) {
+        if self.slots.iter().any(is_absent) {
             return Ok(None);
         }
         let mut slots = Vec::with_capacity(self.slots.len());
+        let mut positional = PositionalPostings::new(self.searcher, ord);
         for (position, terms) in &self.slots {
-            let present = terms.iter().filter_map(|term| term.segments[ord].as_ref());
-            let cursors = present.map(|(_, info)| field.cursor_with_positions(info));
             let (mut group, mut term_set) = (0, 0);
             if self.slop > 0 {
-                self.breaker.tracker.step(self.slots.len())?;
+                self.searcher.breaker().tracker.step(self.slots.len())?;
                 (group, term_set) = (self.first_slot_sharing(terms), self.first_slot_with(terms));
             }
-            let terms = UnionPostings::new(cursors.collect());
-            slots.push(Slot { terms, position: *position, group, term_set });
+            slots.push(Slot {
+                terms: positional.open(terms)?,
+                position: *position,
+                group,
+                term_set,
+            });
         }
         Ok(Some(PhraseScorer::new(
             slots,
             self.slop,
-            field.norms(),
+            field.norms()?,
             self.bm25.as_ref(),
-            self.breaker,
+            self.searcher.breaker(),
         )))
     }
 
@@ -194,7 +195,7 @@ impl Weight for PhraseWeight<'_> {
         let Some((mut scorer, bm25)) = self.phrase_scorer(ord)?.zip(self.bm25.as_ref()) else {
             return Ok(None);
         };
-        let norms = self.view.segment(ord).inverted(self.field)?.and_then(|field| field.norms());
+        let norms = self.searcher.view().segment(ord).norms(self.field)?;
         Ok((scorer.probe(doc) == doc).then(|| {
             let score = bm25.explain(scorer.frequency(doc), norm_of(norms, doc), &self.doc_counts);
             explain_weight(self, doc, score)

@@ -4,13 +4,12 @@
 use std::cmp::Reverse;
 
 use sakuin_plan::{BlendedTerm, DocId, Explanation};
-use tantivy::postings::TermInfo;
 
 use super::{BoxWeight, Scoring, Weight, boolean};
 use crate::search::bm25::{Bm25, norm_of};
 use crate::search::scorers::{BoxScorer, TermScorer};
 use crate::search::{Result, Searcher};
-use crate::segment::InvertedIndex;
+use crate::segment::{InvertedIndex, TermInfo};
 
 /// The memory of a term's weight and scorer, most of it a cursor's buffers.
 const TERM_BYTES: usize = size_of::<TermScorer>() + size_of::<TermWeight>() + 512;
@@ -94,7 +93,7 @@ struct TermWeight<'a> {
 impl Weight for TermWeight<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
         let Some((field, info)) = &self.term.segments[ord] else { return Ok(None) };
-        Ok(Some(Box::new(TermScorer::new(field.cursor(info), field, self.bm25.as_ref()))))
+        Ok(Some(Box::new(TermScorer::new(field, info, self.bm25.as_ref())?)))
     }
 
     fn min_matches(&self, ord: usize) -> u32 {
@@ -109,9 +108,9 @@ impl Weight for TermWeight<'_> {
         let (Some((field, info)), Some(bm25)) = (&self.term.segments[ord], &self.bm25) else {
             return Ok(None);
         };
-        let mut cursor = field.cursor(info);
+        let (mut cursor, norms) = (field.cursor(info)?, field.norms()?);
         Ok((cursor.seek(doc) == doc).then(|| {
-            let (frequency, norm) = (cursor.frequency() as f32, norm_of(field.norms(), doc));
+            let (frequency, norm) = (cursor.frequency() as f32, norm_of(norms, doc));
             explain_weight(self, doc, bm25.explain(frequency, norm, &[self.term.doc_count]))
         }))
     }

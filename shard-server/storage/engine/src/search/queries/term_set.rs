@@ -5,12 +5,11 @@ use std::cell::OnceCell;
 use std::ops::Bound;
 
 use sakuin_plan::{Automaton, TermMatcher};
-use tantivy::postings::TermInfo;
 
 use super::{BoxWeight, Weight};
 use crate::search::scorers::{BitsScorer, BoxScorer, TermScorer, Union};
 use crate::search::{Breaker, Result, Searcher};
-use crate::segment::{Bits, InvertedIndex};
+use crate::segment::{Bits, InvertedIndex, TermInfo};
 
 /// Up to this many terms are matched as a union of their postings. More are first read into a bit
 /// set, which takes a pass over all their documents.
@@ -44,14 +43,14 @@ impl TermSetWeight<'_, '_> {
         let (mut few, mut docs, mut seen) = (Vec::new(), None, 0);
         let breaker = self.searcher.breaker();
         each_term(field, self.matcher, breaker, |_, term| {
-            few.push(term.clone());
+            few.push(*term);
             seen += 1;
             if seen == FEW_TERMS + 1 {
                 breaker.tracker.take(max_doc as usize / 8)?;
             }
             if seen > FEW_TERMS {
                 let docs = docs.get_or_insert_with(|| Bits::new(max_doc));
-                few.drain(..).for_each(|term| field.add_docs(&term, docs));
+                few.drain(..).try_for_each(|term| field.add_docs(&term, docs))?;
             }
             Ok(breaker.tracker.step(TERM_STEPS + term.doc_freq as usize)?)
         })?;
@@ -74,8 +73,8 @@ impl Weight for TermSetWeight<'_, '_> {
         Ok(match found {
             SegmentMatches::Docs(docs) => Some(Box::new(BitsScorer::new(docs))),
             SegmentMatches::Terms(terms) => {
-                let scorer = |term| Box::new(TermScorer::new(field.cursor(term), field, None)) as _;
-                Union::boxed(terms.iter().map(scorer).collect(), 1, 1.0)
+                let scorer = |term| Ok(Box::new(TermScorer::new(field, term, None)?) as _);
+                Union::boxed(terms.iter().map(scorer).collect::<Result<_>>()?, 1, 1.0)
             }
         })
     }
@@ -99,10 +98,9 @@ pub(super) fn each_term(
             }
         }
         TermMatcher::Automaton(automaton) => {
-            let mut terms =
-                field.terms.search(CancellableAutomaton(automaton, breaker)).into_stream()?;
-            while let Some((text, term)) = terms.next() {
-                each(text, term)?;
+            let mut terms = field.terms.search(CancellableAutomaton(automaton, breaker), &[])?;
+            while let Some((text, term)) = terms.next()? {
+                each(text, &term)?;
             }
         }
         TermMatcher::Prefix(start)
@@ -123,10 +121,10 @@ fn each_in_run(
     matcher: &TermMatcher,
     mut each: impl FnMut(&[u8], &TermInfo) -> Result<()>,
 ) -> Result<()> {
-    let mut terms = field.terms.range().ge(start).into_stream()?;
-    while let Some((text, term)) = terms.next() {
+    let mut terms = field.terms.stream_from(start)?;
+    while let Some((text, term)) = terms.next()? {
         if matcher.matches(text) {
-            each(text, term)?;
+            each(text, &term)?;
         } else if text != start {
             break;
         }

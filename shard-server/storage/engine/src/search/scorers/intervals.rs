@@ -180,7 +180,7 @@ impl<'a> IntervalScorer<'a> {
         let Some(Leaf { postings, doc: read, positions }) = self.leaves.get_mut(at) else { return };
         if std::mem::replace(read, doc) != doc {
             positions.clear();
-            postings.for_each_in(doc, |cursor| cursor.positions(positions));
+            postings.positions(doc, positions);
             if postings.are_several() {
                 positions.sort_unstable();
                 positions.dedup();

@@ -8,6 +8,7 @@ mod intervals;
 mod minimal_intervals;
 mod phrase;
 mod sloppy;
+mod source_positions;
 mod term;
 mod union;
 mod union_postings;
@@ -24,6 +25,8 @@ pub(super) use self::phrase::{PhraseScorer, Slot};
 pub(super) use self::term::TermScorer;
 pub(super) use self::union::Union;
 use crate::segment::ZONE_DOCS;
+pub(super) use source_positions::SourcePositions;
+pub use source_positions::SourceTokenizer;
 pub(super) use union_postings::UnionPostings;
 
 pub(super) type BoxScorer<'a> = Box<dyn Scorer + 'a>;

@@ -9,7 +9,7 @@ use super::sloppy::SloppyMatcher;
 use super::{ScoredDocs, Scorer, UnionPostings};
 use crate::search::Breaker;
 use crate::search::bm25::{Bm25, norm_of};
-use crate::segment::NO_MORE_DOCS;
+use crate::segment::{NO_MORE_DOCS, Norms};
 
 /// A longer list of positions is freed after its document, since a query has many phrases.
 const FEW_POSITIONS: usize = 1024;
@@ -57,7 +57,7 @@ impl Slot<'_> {
         breaker: &Breaker,
     ) -> bool {
         positions.clear();
-        self.terms.for_each_in(doc, |cursor| cursor.positions(positions));
+        self.terms.positions(doc, positions);
         if self.terms.are_several() {
             positions.sort_unstable();
         }
@@ -72,7 +72,7 @@ pub(in crate::search) struct PhraseScorer<'a> {
     /// The slot of the first word, if it has several terms. Lucene counts a match for each of them.
     stacked_start: Option<usize>,
     sloppy: Option<SloppyMatcher>,
-    norms: Option<&'a [u8]>,
+    norms: Option<Norms<'a>>,
     bm25: Option<&'a Bm25>,
     /// The last document whose positions were read, and the phrase's frequency in it.
     checked: (DocId, f32),
@@ -85,7 +85,7 @@ impl<'a> PhraseScorer<'a> {
     pub fn new(
         mut slots: Vec<Slot<'a>>,
         slop: u32,
-        norms: Option<&'a [u8]>,
+        norms: Option<Norms<'a>>,
         bm25: Option<&'a Bm25>,
         breaker: &'a Breaker,
     ) -> Self {

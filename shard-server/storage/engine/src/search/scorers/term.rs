@@ -1,12 +1,13 @@
 //! The term scorer: iterates over one term's postings and scores them by BM25.
 
+use std::io;
 use std::ops::Range;
 
 use sakuin_plan::{DocId, PostingsOptions};
 
 use super::{ScoredDocs, Scorer, WINDOW_DOCS};
 use crate::search::bm25::{Bm25, norm_of};
-use crate::segment::{InvertedIndex, PostingsCursor};
+use crate::segment::{InvertedIndex, Norms, PostingsCursor, TermInfo};
 
 /// From this many candidates in a window, marking the term's documents beats seeking each.
 const MARK_FROM_DOCS: usize = 96;
@@ -14,18 +15,19 @@ const MARK_FROM_DOCS: usize = 96;
 pub(in crate::search) struct TermScorer<'a> {
     cursor: PostingsCursor<'a>,
     field: &'a InvertedIndex,
-    norms: Option<&'a [u8]>,
+    norms: Option<Norms<'a>>,
     /// Unset when scores are not needed.
     bm25: Option<&'a Bm25>,
 }
 
 impl<'a> TermScorer<'a> {
     pub fn new(
-        cursor: PostingsCursor<'a>,
         field: &'a InvertedIndex,
+        term: &TermInfo,
         bm25: Option<&'a Bm25>,
-    ) -> Self {
-        Self { cursor, field, norms: field.norms(), bm25 }
+    ) -> io::Result<Self> {
+        let norms = if bm25.is_some() { field.norms()? } else { None };
+        Ok(Self { cursor: field.cursor(term)?, field, norms, bm25 })
     }
 }
 

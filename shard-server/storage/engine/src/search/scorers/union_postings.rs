@@ -4,9 +4,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::rc::Rc;
 
 use sakuin_plan::DocId;
 
+use super::SourcePositions;
 use crate::segment::{NO_MORE_DOCS, PostingsCursor};
 
 pub(in crate::search) struct UnionPostings<'a> {
@@ -15,13 +17,18 @@ pub(in crate::search) struct UnionPostings<'a> {
     doc: DocId,
     current: Vec<usize>,
     ahead: BinaryHeap<Reverse<(DocId, usize)>>,
+    /// Where the positions of these terms are, if the cursors have none.
+    from_source: Option<(Rc<SourcePositions<'a>>, Vec<usize>)>,
 }
 
 impl<'a> UnionPostings<'a> {
-    pub fn new(mut cursors: Vec<PostingsCursor<'a>>) -> Self {
+    pub fn new(
+        mut cursors: Vec<PostingsCursor<'a>>,
+        from_source: Option<(Rc<SourcePositions<'a>>, Vec<usize>)>,
+    ) -> Self {
         let several = if cursors.len() > 1 { cursors.len() } else { 0 };
         let ahead = (0..several).map(|at| Reverse((cursors[at].seek(0), at))).collect();
-        let mut this = Self { cursors, doc: NO_MORE_DOCS, current: Vec::new(), ahead };
+        let mut this = Self { cursors, doc: NO_MORE_DOCS, current: Vec::new(), ahead, from_source };
         this.advance(0);
         this
     }
@@ -54,6 +61,18 @@ impl<'a> UnionPostings<'a> {
             self.current.push(PeekMut::pop(first).0.1);
         }
         self.doc
+    }
+
+    /// Appends the positions of every term that `doc` has, one term after another.
+    #[inline]
+    pub fn positions(&mut self, doc: DocId, out: &mut Vec<u32>) {
+        if self.from_source.is_none() {
+            self.for_each_in(doc, |cursor| cursor.positions(out));
+        } else if self.seek(doc) == doc
+            && let Some((source, terms)) = &self.from_source
+        {
+            source.read(doc, terms, out);
+        }
     }
 
     /// Calls `each` with the cursor of every term that `doc` has.

@@ -12,7 +12,9 @@ use sakuin_plan::DocId;
 
 use super::Writer;
 use super::seal::DraftList;
-use crate::segment::{self, Bits, DocMap, LiveSegment, MergeOptions, ReduceSource};
+use crate::segment::{
+    self, Bits, DocMap, Form, LiveSegment, MergeOptions, ReduceSource, SegmentSettings,
+};
 use crate::shard::files::WrittenFile;
 use crate::shard::list::{FileId, FileInfo, FileKind, ListedSegment};
 use crate::shard::merge_policy::{self, MergeGoal};
@@ -21,6 +23,14 @@ use crate::{Error, Result};
 
 /// Deleted documents must take at least this much to trigger a merge by their size alone.
 const MIN_RECLAIMED_BYTES: u64 = 256 << 10;
+/// A smaller background merge writes the fast form, since its output will soon be merged again.
+const DENSE_FROM_BYTES: u64 = 4 << 20;
+/// How much must be in the fast form for a dense index to rewrite it, once writes have stopped and
+/// while they go on.
+const COMPRESS_WHEN_IDLE_BYTES: u64 = 64 << 10;
+const COMPRESS_WHEN_BUSY_BYTES: u64 = 16 << 20;
+/// The memory for each row that sorting takes, besides eight bytes for each key.
+const SORT_BYTES_PER_ROW: u64 = 24;
 
 /// Segments that are reserved for one merge, until it is finished or dropped.
 pub struct Merge {
@@ -30,6 +40,9 @@ pub struct Merge {
     inputs: Range<usize>,
     merging: Arc<Mutex<HashSet<FileId>>>,
     reduce: Option<Box<ReduceSource>>,
+    settings: SegmentSettings,
+    /// Whether the output is unlikely to be merged again.
+    is_final: bool,
 }
 
 /// A merged segment that is on the disk but in no list.
@@ -54,6 +67,24 @@ impl Merge {
             .sum()
     }
 
+    /// Whether it compresses with more effort than a refresh can wait for.
+    pub fn is_slow(&self) -> bool {
+        self.form() == Form::Dense || self.is_final
+    }
+
+    fn form(&self) -> Form {
+        let is_lasting =
+            self.is_final || self.inputs.len() == 1 || self.input_bytes() >= DENSE_FROM_BYTES;
+        if is_lasting { self.settings.form } else { Form::Fast }
+    }
+
+    fn memory(&self) -> u64 {
+        let keys = self.settings.sort.len() as u64;
+        let for_sort = if keys > 0 { SORT_BYTES_PER_ROW + 8 * keys } else { 0 };
+        let of = |it| merge_policy::merge_memory(it) + u64::from(it.max_doc) * for_sort;
+        self.listed().iter().map(of).sum()
+    }
+
     pub fn has_whole_sources(&self) -> bool {
         self.segments().iter().any(|input| input.segment.has_whole_sources())
     }
@@ -70,10 +101,18 @@ impl Merge {
         // Otherwise a corrupt input would be copied under a new, valid checksum.
         self.listed().iter().try_for_each(|input| files.verify(&input.file))?;
         let mut memory = Reservation::default();
-        memory.set(self.listed().iter().map(merge_policy::merge_memory).sum::<u64>() as usize);
-        let options = MergeOptions { cancel: Some(cancel), reduce: self.reduce.as_deref() };
+        memory.set(self.memory() as usize);
+        let options = MergeOptions {
+            cancel: Some(cancel),
+            reduce: self.reduce.as_deref(),
+            form: self.form(),
+            sort: &self.settings.sort,
+            is_final: self.is_final,
+            shard: self.base.view().segments(),
+            scratch: Some(&files.dir.scratch()),
+        };
         let written = files.write(FileId::new(self.term, FileKind::Segment), |out| {
-            Ok(segment::merge_with(self.segments(), options, &files.dir.scratch(), out)?)
+            Ok(segment::merge(self.segments(), options, out)?)
         });
         let (output, docs) = check_cancelled().and(written)?;
         Ok(Merged { merge: self, output, docs })
@@ -127,7 +166,50 @@ impl Writer {
         let base = self.sealed();
         let segments = &base.list().segments;
         let inputs = merge_policy::choose(segments, &|it| merging.contains(&it.file.id), goal)?;
-        Some(self.reserve(&mut merging, base, inputs))
+        let mut merge = self.reserve(&mut merging, base, inputs);
+        merge.is_final = matches!(goal, MergeGoal::MaxSegments(_));
+        Some(merge)
+    }
+
+    /// For a force merge: reserves a segment that a final merge would write differently. It is of an
+    /// earlier format, is not in the index's form or order, or is the only one and shares a dictionary.
+    pub fn plan_upgrade(&self) -> Option<Merge> {
+        let SegmentSettings { form, sort } = self.settings.lock().clone();
+        let mut merging = self.merging.lock();
+        let base = self.sealed();
+        let is_alone = base.list().segments.len() == 1;
+        let at = base.segments().position(|(listed, LiveSegment { segment, .. })| {
+            let is_due = segment.is_version_1()
+                || segment.form() != form
+                || segment.sort() != sort
+                || is_alone && segment.shares_dictionary().unwrap_or(true);
+            is_due && !merging.contains(&listed.file.id)
+        })?;
+        let mut merge = self.reserve(&mut merging, base, at..at + 1);
+        merge.is_final = true;
+        Some(merge)
+    }
+
+    /// Whether the index asks for the dense form, and some segment is not in it.
+    pub fn has_segments_to_compress(&self) -> bool {
+        let is_fast = |open: &LiveSegment| open.segment.form() == Form::Fast;
+        self.settings.lock().form == Form::Dense
+            && self.sealed().view().segments().iter().any(is_fast)
+    }
+
+    /// Reserves neighbouring segments that are to be rewritten in the dense form.
+    pub fn plan_compression(&self, is_idle: bool) -> Option<Merge> {
+        let mut merging = self.merging.lock();
+        let base = Some(self.sealed()).filter(|_| self.has_segments_to_compress())?;
+        let is_due = |at: usize| {
+            base.view().segment(at).form() == Form::Fast
+                && !merging.contains(&base.list().segments[at].file.id)
+        };
+        let min_bytes = if is_idle { COMPRESS_WHEN_IDLE_BYTES } else { COMPRESS_WHEN_BUSY_BYTES };
+        let inputs = merge_policy::first_run(&base.list().segments, is_due, min_bytes)?;
+        let mut merge = self.reserve(&mut merging, base, inputs);
+        merge.is_final = true;
+        Some(merge)
     }
 
     /// Reserves a segment that wastes space although few of its documents are deleted: either those
@@ -160,7 +242,8 @@ impl Writer {
     ) -> Merge {
         merging.extend(base.list().segments[inputs.clone()].iter().map(|input| input.file.id));
         let (shard, merging) = (self.shard.clone(), self.merging.clone());
-        Merge { shard, term: self.term, base, inputs, merging, reduce: None }
+        let (term, settings) = (self.term, self.settings.lock().clone());
+        Merge { shard, term, base, inputs, merging, reduce: None, settings, is_final: false }
     }
 
     /// Makes a list with the same documents as the latest one, and the merged segment in place of

@@ -26,7 +26,7 @@ use super::list::{FileId, SavedDefinition};
 use super::{CatchUpOffsets, OutcomeTable, Shard, ShardReader};
 use crate::Result;
 use crate::log::Position;
-use crate::segment::{SegmentBuilder, Versioning};
+use crate::segment::{SegmentBuilder, SegmentSettings, Versioning};
 
 /// Applies a shard's log, in order. There must never be two for one shard and term.
 pub struct Writer {
@@ -38,6 +38,7 @@ pub struct Writer {
     lookup: RwLock<Lookup>,
     /// The inputs of the merges that are running.
     merging: Arc<Mutex<HashSet<FileId>>>,
+    settings: Mutex<SegmentSettings>,
     memory_used: AtomicUsize,
     changed: AtomicBool,
 }
@@ -102,9 +103,16 @@ impl Writer {
             }),
             lookup: RwLock::new(Lookup::new(reader.clone(), state)),
             merging: Arc::default(),
+            settings: Mutex::default(),
             memory_used: AtomicUsize::new(0),
             changed: AtomicBool::new(false),
         })
+    }
+
+    /// Applies to the segments that are written from now on. Returns whether they have changed.
+    pub fn configure(&self, settings: SegmentSettings) -> bool {
+        let mut current = self.settings.lock();
+        std::mem::replace(&mut *current, settings) != *current
     }
 
     /// Locks the writer for one batch, waiting for the current one to finish.

@@ -10,7 +10,9 @@ use sakuin_plan::DocId;
 
 use super::lookup::{BufferedWrites, Change, Sealed, WriterState};
 use super::{Progress, Writer};
-use crate::segment::{LiveDocs, LiveSegment, Segment, Versioning};
+use crate::segment::{
+    self, LiveDocs, LiveSegment, MergeOptions, OwnedBytes, Segment, SegmentBuilder, Versioning,
+};
 use crate::shard::files::WrittenFile;
 use crate::shard::idempotency::MAX_INLINE_BYTES;
 use crate::shard::list::{FileId, FileKind, ListId, ListedSegment, SegmentList};
@@ -79,19 +81,33 @@ impl Writer {
         memory.set(self.memory_used.swap(0, Relaxed));
         drop((lookup, indexing));
 
-        let segment = buffer.builder.map(|builder| {
-            let mut bytes = Vec::new();
-            builder.finish(&mut bytes).map(|_| bytes)
-        });
+        let mut dead = buffer.dead;
+        let segment = buffer.builder.map(|builder| self.build_segment(builder, &mut dead));
         Ok(Some(Frozen {
             segment: segment.transpose()?,
-            dead: buffer.dead,
+            dead,
             deleted_versions: buffer.deleted_versions,
             buffered,
             outcomes,
             progress,
             _memory: memory,
         }))
+    }
+
+    /// If it sorts the documents, it renumbers the `dead` ones.
+    fn build_segment(&self, builder: SegmentBuilder, dead: &mut [DocId]) -> Result<Vec<u8>> {
+        let (sealed, sort, mut bytes) =
+            (self.sealed(), self.settings.lock().sort.clone(), Vec::new());
+        builder.finish_after(sealed.view().segments(), &mut bytes)?;
+        if sort.is_empty() {
+            return Ok(bytes);
+        }
+        let unsorted = Segment::open(OwnedBytes::new(mem::take(&mut bytes)))?;
+        let inputs = &[LiveSegment::new(Arc::new(unsorted))];
+        let options = MergeOptions { sort: &sort, shard: inputs, ..MergeOptions::default() };
+        let docs = segment::merge(inputs, options, &mut bytes)?;
+        dead.iter_mut().for_each(|doc| *doc = docs.get(0, *doc).unwrap_or(*doc));
+        Ok(bytes)
     }
 
     fn install(&self, frozen: &Frozen) -> Result<()> {

@@ -10,7 +10,7 @@ use crate::search::bm25::{Bm25, norm_of};
 use crate::search::queries::{BoxWeight, Scoring, Weight};
 use crate::search::scorers::{BoxScorer, PhraseScorer, Scorer};
 use crate::search::{Result, Searcher};
-use crate::segment::NO_MORE_DOCS;
+use crate::segment::{NO_MORE_DOCS, Norms};
 
 struct AnyPhraseWeight<'a> {
     variants: Vec<PhraseWeight<'a>>,
@@ -24,11 +24,10 @@ pub fn prepare<'a>(
 ) -> Result<BoxWeight<'a>> {
     let mut variants = Vec::new();
     for phrase in phrases {
-        let (view, field, slop) = (searcher.view(), phrase.field.as_str(), phrase.slop);
+        let (field, slop) = (phrase.field.as_str(), phrase.slop);
         let slots = locate_slots(searcher, phrase)?;
         variants.push(PhraseWeight {
-            view,
-            breaker: searcher.breaker(),
+            searcher,
             field,
             slots,
             slop,
@@ -51,7 +50,7 @@ pub fn prepare<'a>(
 impl Weight for AnyPhraseWeight<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
         let Some(first) = self.variants.first() else { return Ok(None) };
-        let norms = first.view.segment(ord).inverted(first.field)?.and_then(|field| field.norms());
+        let norms = first.searcher.view().segment(ord).norms(first.field)?;
         let present = self.variants.iter().filter_map(|it| it.phrase_scorer(ord).transpose());
         let variants = present.collect::<Result<_>>()?;
         Ok(Some(Box::new(AnyPhraseScorer { variants, norms, bm25: self.bm25.as_ref() })))
@@ -65,7 +64,7 @@ impl Weight for AnyPhraseWeight<'_> {
 
 struct AnyPhraseScorer<'a> {
     variants: Vec<PhraseScorer<'a>>,
-    norms: Option<&'a [u8]>,
+    norms: Option<Norms<'a>>,
     bm25: Option<&'a Bm25>,
 }
 
