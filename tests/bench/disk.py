@@ -184,7 +184,9 @@ def main() -> int:
             if args.corpora:
                 corpora = [Corpus(args.data, name, None) for name in CORPORA]
                 names = [*CORPORA, "All", "Directories' peak, without logs", "With logs"]
-                sizes = zip(names, *(load_corpora(it, corpora) for it in (ours, theirs)), strict=True)
+                sizes = zip(
+                    names, *(load_corpora(it, corpora) for it in (ours, theirs)), strict=True
+                )
                 rows = ([name, *map(number, (a, b, a / b))] for name, a, b in sizes)
                 print_table(["MiB", "sakuin", "OpenSearch", "Ratio"], rows)
     if args.cold:

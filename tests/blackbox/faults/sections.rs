@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::inject::{crash_with, flip_bit, listed_segments};
 use super::{Roles, copies, sole_node};
@@ -35,6 +35,15 @@ fn only_segment(volume: &Path) -> std::path::PathBuf {
 
 #[test]
 fn a_flipped_bit_in_any_kind_of_section_gives_the_right_answer_or_an_error_and_is_repaired() {
+    // Most of the time is spent waiting for restarts.
+    std::thread::scope(|scope| {
+        (0..CLUSTERS).for_each(|it| _ = scope.spawn(move || flip_in_some_parts(it)))
+    });
+}
+
+const CLUSTERS: usize = 3;
+
+fn flip_in_some_parts(first: usize) {
     let cluster = Cluster::start(3);
     load_access_logs(cluster.node(0), "data", json!({"codec": "best_compression"}));
     let expected = access_log_answers(cluster.node(0), "/data/_search");
@@ -44,7 +53,7 @@ fn a_flipped_bit_in_any_kind_of_section_gives_the_right_answer_or_an_error_and_i
     let places = places(&intact);
     assert_eq!(places.len(), 14 + 3, "{places:?}");
 
-    for (part, at) in places {
+    for (part, at) in places.into_iter().skip(first).step_by(CLUSTERS) {
         crash_with(&cluster, replica, |_| flip_bit(&path, |_| at));
         // Until the copy serves, the other one answers and nothing is read here.
         wait_until(&format!("{part} to be repaired"), || {
@@ -97,12 +106,12 @@ fn a_start_reads_no_section_and_a_copy_that_has_met_damage_stays_failed() {
 
     let fails = |id| client.get(&format!("/data/_doc/{id}")).status >= 500;
     assert!((ACCESS_LOGS / 3..ACCESS_LOGS).step_by(10).any(fails));
-    // The second reason comes from reading the whole file, when the copy is reopened.
-    for reason in ["a page is unreadable", "its checksum does not match"] {
-        wait_until(reason, || {
-            copies(client, "data")
-                .iter()
-                .any(|it| it["unassigned.details"].to_string().contains(reason))
-        });
-    }
+    let wait_for_reason = |reason: &str| {
+        let has_reason = |row: &Value| row["unassigned.details"].to_string().contains(reason);
+        wait_until(reason, || copies(client, "data").iter().any(has_reason));
+    };
+    wait_for_reason("a page is unreadable");
+    crash_with(&cluster, node, |_| {});
+    // This comes from reading the whole file.
+    wait_for_reason("its checksum does not match");
 }

@@ -83,3 +83,54 @@ fn phrases_and_intervals_match_as_in_text_wherever_the_values_come_from() {
     });
     assert!(without * 2 < with, "{without} {with}");
 }
+
+#[test]
+fn phrases_are_checked_by_the_mapping_that_indexed_each_document() {
+    let node = shared().node(0);
+    let keyword = json!({"type": "custom", "tokenizer": "keyword"});
+    for (index, kind) in [("changed-text", "text"), ("changed-match-only", "match_only_text")] {
+        let call = |path: &str, body| node.put(&format!("/{index}{path}"), body).ok();
+        let text =
+            |analyzer| json!({"type": kind, "analyzer": analyzer, "search_analyzer": "standard"});
+        let copying = |targets: &[&str]| json!({"type": "keyword", "copy_to": targets});
+        let fields = json!({
+            "n": {"type": "long"}, "all": text("default"), "own": text("mine"),
+            "early": copying(&["all"]), "late": copying(&[]),
+        });
+        let templates = json!([{"new": {"match": "new*", "mapping": copying(&["all"])}}]);
+        let settings = json!({"analysis.analyzer.mine": {"type": "standard"}});
+        call(
+            "",
+            json!({"settings": settings, "mappings": {"properties": fields, "dynamic_templates": templates}}),
+        );
+        call("/_doc/1", json!({"n": 1, "late": "quick fox", "all": "fox quick"}));
+        call("/_doc/2", json!({"n": 2, "early": "quick fox", "own": "quick fox"}));
+        call("/_doc/3?refresh", json!({"n": 3, "new_field": "quick fox"}));
+        call(
+            "/_mapping",
+            json!({"properties": {"early": copying(&[]), "late": copying(&["all"])}}),
+        );
+        call("/_doc/4", json!({"n": 4, "late": "quick fox"}));
+        call("/_doc/5?refresh", json!({"n": 5, "early": "quick fox", "all": "fox quick"}));
+
+        node.post(&format!("/{index}/_close"), Value::Null).ok();
+        call(
+            "/_settings",
+            json!({"analysis": {"analyzer": {"mine": keyword, "default": keyword}}}),
+        );
+        node.post(&format!("/{index}/_open"), Value::Null).ok();
+        node.wait_for_green(index);
+        call("/_doc/6", json!({"n": 6, "all": ["quick", "fox", "quick fox"]}));
+        for step in ["_refresh", "_forcemerge?max_num_segments=1"] {
+            node.post(&format!("/{index}/{step}"), Value::Null).ok();
+            for (field, expected) in [("all", json!(["2", "3", "4"])), ("own", json!(["2"]))] {
+                let found = hits(node, index, &json!({"match_phrase": {field: "quick fox"}}));
+                assert_eq!(
+                    Value::from_iter(found.into_iter().map(|(id, _)| id)),
+                    expected,
+                    "{index}"
+                );
+            }
+        }
+    }
+}

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::NESTED_PATH_FIELD;
+use crate::{NESTED_PATH_FIELD, ORIGIN_SEPARATOR, ORIGINS_FIELD};
 
 /// What a field's postings record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -115,6 +115,15 @@ impl IndexedDoc {
     pub fn term(&mut self, field: &str, term: &[u8]) {
         let term = self.push_bytes(term);
         self.push(field, EntryValue::Term(term));
+    }
+
+    /// Records how to find and analyze a field's value in the source again, whatever the mapping is by
+    /// then. The engine hands back `kind` and `path`, joined.
+    pub fn origin(&mut self, field: &str, kind: u8, path: &str) {
+        let start = self.push_bytes(field.as_bytes()).start;
+        self.bytes.extend([ORIGIN_SEPARATOR, kind]);
+        let end = self.push_bytes(path.as_bytes()).end;
+        self.push(ORIGINS_FIELD, EntryValue::Term(start..end));
     }
 
     /// Starts one value of a text field. Its tokens follow, by [`Self::token`].

@@ -54,6 +54,10 @@ pub const MAX_TERM_BYTES: usize = 32_766;
 pub const ID_FIELD: &str = "_id";
 /// The engine indexes each nested object's path as a term of this field.
 pub const NESTED_PATH_FIELD: &str = "_nested_path";
+/// Has the terms that [`IndexedDoc::origin`] adds. No mapping can have a field of this name.
+pub const ORIGINS_FIELD: &str = "_origins.";
+/// Ends a field's name in a term of [`ORIGINS_FIELD`]. UTF-8 never has it.
+pub const ORIGIN_SEPARATOR: u8 = 0xff;
 /// The engine keeps this column, encoded by [`number::encode_i64`].
 pub const SEQ_NO_FIELD: &str = "_seq_no";
 /// The engine keeps this column, encoded by [`number::encode_i64`].

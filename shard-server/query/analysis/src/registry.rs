@@ -86,10 +86,13 @@ impl Analysis {
     pub fn analyzer(&self, name: &str) -> Result<Arc<Analyzer>> {
         match self.analyzers.get(name) {
             Some(analyzer) => Ok(analyzer.clone()),
-            None => {
-                builtin::shared(if name == "default" { "standard" } else { name }, self.version)
-            }
+            None => self.built_in_analyzer(name),
         }
+    }
+
+    /// The analyzer that a name stands for where the settings do not define it.
+    pub fn built_in_analyzer(&self, name: &str) -> Result<Arc<Analyzer>> {
+        builtin::shared(if name == "default" { "standard" } else { name }, self.version)
     }
 
     /// Whether the settings themselves define this analyzer.

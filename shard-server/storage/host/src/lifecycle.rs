@@ -127,7 +127,6 @@ impl Host {
 
     /// Keeps one copy open. Only this task builds, opens or removes it, so never two at a time.
     async fn supervise(self: Arc<Self>, key: ShardKey) {
-        let mut has_failed = false;
         while let Some(index) = self.keep_supervising(&key) {
             let outcome = match index.table.get(key.shard) {
                 None => self.remove_retired(&key).await,
@@ -137,7 +136,7 @@ impl Host {
                     self.await_build(&key).await;
                     Ok(())
                 }
-                Some(_) => self.run_copy(index.clone(), &key, &mut has_failed).await,
+                Some(_) => self.run_copy(index.clone(), &key).await,
             };
             if let Err(error) = outcome {
                 tracing::error!(shard = %key, %error, "cannot open or remove the copy");
@@ -161,22 +160,19 @@ impl Host {
         self: &Arc<Self>,
         index: Arc<IndexMeta>,
         key: &ShardKey,
-        has_failed: &mut bool,
     ) -> sakuin_engine::Result<()> {
         if !self.restore_if_due(&index, key).await {
             return Ok(());
         }
-        let (host, shard, had_failed) = (self.clone(), key.clone(), *has_failed);
+        let (host, shard) = (self.clone(), key.clone());
         let permit = self.opening.acquire().await;
-        let (copy, signals) =
-            blocking(move || LocalCopy::open(host, index, shard, had_failed)).await?;
+        let (copy, signals) = blocking(move || LocalCopy::open(host, index, shard)).await?;
         drop(permit);
         self.copy_table.write().supervised.insert(key.clone(), Some(copy.clone()));
         copy.start();
         drop(copy);
         let action = signals.action.await.unwrap_or(CloseAction::Keep);
-        let closed = self.copy_table.write().supervised.insert(key.clone(), None);
-        *has_failed = closed.flatten().is_some_and(|copy| copy.has_failed());
+        self.copy_table.write().supervised.insert(key.clone(), None);
         let _ = signals.released.await;
 
         let (host, key) = (self.clone(), key.clone());

@@ -34,7 +34,7 @@ pub(super) struct Renderer<'a> {
     service: &'a SearchService,
     params: &'a SharedParams,
     control: &'a SearchControl,
-    keys: &'a [HitKey],
+    keys: &'a [&'a HitKey],
     bytes_per_shard: usize,
     json: Vec<u8>,
     memory: Reservation,
@@ -47,7 +47,7 @@ impl<'a> Renderer<'a> {
         service: &'a SearchService,
         params: &'a SharedParams,
         control: &'a SearchControl,
-        keys: &'a [HitKey],
+        keys: &'a [&'a HitKey],
         shards: usize,
     ) -> Self {
         let (bytes_per_shard, json) =
@@ -64,7 +64,7 @@ impl<'a> Renderer<'a> {
         spec: &FetchSpec,
     ) -> Result<()> {
         let own = self.keys.iter().filter(|key| key.ordinal == shard.ordinal);
-        let hits: Vec<Hit> = own.map(|key| key.hit.clone()).collect();
+        let hits: Vec<&Hit> = own.map(|key| &key.hit).collect();
         if hits.is_empty() {
             return Ok(());
         }
@@ -148,6 +148,7 @@ impl ParallelJob for FetchJob {
 
     fn step(&self, _: usize, _: Option<Instant>) -> Step<Self::Output> {
         let FetchCall { shards, keys, params } = &*self.call;
+        let keys = &Vec::from_iter(keys);
         let mut renderer =
             Renderer::new(&self.service, params, &self.control, keys, shards.shards.len());
         let mut failures = Vec::new();

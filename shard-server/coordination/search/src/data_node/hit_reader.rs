@@ -58,7 +58,7 @@ impl HitReader<'_> {
     pub(super) fn render(
         &self,
         spec: &FetchSpec,
-        hits: &[Hit],
+        hits: &[&Hit],
         out: &mut Vec<u8>,
         written: &mut dyn FnMut(usize, std::ops::Range<usize>) -> Result<()>,
     ) -> Result<()> {
@@ -68,7 +68,7 @@ impl HitReader<'_> {
             let docs: Vec<_> = hits.iter().map(|hit| hit.doc).collect();
             self.read(&docs, spec, |number, stored| {
                 let start = out.len();
-                writer.write(&hits[number], stored, out)?;
+                writer.write(hits[number], stored, out)?;
                 written(number, start..out.len())
             })
         });

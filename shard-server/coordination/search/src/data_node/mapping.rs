@@ -36,12 +36,12 @@ impl SourceTokenizer for Tokenizer {
     fn tokenize(
         &self,
         field: &str,
-        source: &[u8],
+        document: (&[u8], &[&[u8]]),
         tracker: &Tracker,
         each: &mut dyn FnMut(&[u8], u32),
     ) -> search::Result<()> {
         let tokenized = self.0.schema().and_then(|schema| {
-            sakuin_dsl::fetch::tokenize_source(schema, field, source, tracker, each)
+            sakuin_dsl::fetch::tokenize_source(schema, field, document, tracker, each)
         });
         tracker.cancellation().check()?;
         tokenized.map_err(|error| match error.status() == 429 {

@@ -220,7 +220,7 @@ impl QueryJob {
             Round::QueryAndFetch { .. } if call.params.is_deep() && failures.is_empty() => {
                 answer.keys = Sampling::new(page).page(order, &lists, |list| list.ordinal);
                 answer.kind = KeysKind::Page;
-                answer.rendered = self.render(&answer.keys);
+                answer.rendered = self.render(&Vec::from_iter(&answer.keys));
             }
             _ if call.params.is_deep() => {
                 answer.keys = Sampling::new(page).sample(order, &lists);
@@ -234,8 +234,8 @@ impl QueryJob {
                 if let Round::QueryAndFetch { top_k, .. } = round
                     && !answer.keys.is_empty()
                 {
-                    let mut all = top_k.clone();
-                    order.merge_into(&mut all, answer.keys.clone(), page.end);
+                    let mut all = Vec::from_iter(top_k);
+                    order.merge_into(&mut all, answer.keys.iter().collect(), page.end);
                     answer.rendered = self.render(&take_range(all, page));
                 }
             }
@@ -263,7 +263,7 @@ impl QueryJob {
 
     /// Renders this pod's hits on the page. On an error it returns none, so that the fetch phase
     /// requests them and reports the error.
-    fn render(&self, page: &[HitKey]) -> RenderedHits {
+    fn render(&self, page: &[&HitKey]) -> RenderedHits {
         let QueryTask { service, call, open, .. } = &*self.task;
         let mut renderer = Renderer::new(service, &call.params, &self.control, page, open.len());
         for (number, list_view) in open {

@@ -148,12 +148,17 @@ impl SuggestJob {
         }
         let mut json = Vec::new();
         let mut ranges = Vec::with_capacity(hits.len());
-        reader.render(&suggest.fetch, &hits, &mut json, &mut |number, range| {
-            // The buffer, and the option's own copy.
-            memory.grow(3 * range.len())?;
-            ranges.push((number, range));
-            Ok(())
-        })?;
+        reader.render(
+            &suggest.fetch,
+            &Vec::from_iter(&hits),
+            &mut json,
+            &mut |number, range| {
+                // The buffer, and the option's own copy.
+                memory.grow(3 * range.len())?;
+                ranges.push((number, range));
+                Ok(())
+            },
+        )?;
         for (number, range) in ranges {
             *slots[number] = text(&json[range])?;
         }

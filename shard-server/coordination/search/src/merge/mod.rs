@@ -5,6 +5,7 @@ mod deep_paging;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -93,17 +94,22 @@ impl HitOrder {
     }
 
     /// Adds sorted `more` to sorted `best`, and keeps the first `limit`.
-    pub(crate) fn merge_into(&self, best: &mut Vec<HitKey>, mut more: Vec<HitKey>, limit: usize) {
+    pub(crate) fn merge_into<K: Borrow<HitKey>>(
+        &self,
+        best: &mut Vec<K>,
+        mut more: Vec<K>,
+        limit: usize,
+    ) {
         if best.is_empty() {
             *best = more;
         } else {
             best.append(&mut more);
             // The standard sort finds the two runs and merges them.
-            best.sort_by(|left, right| self.compare(left, right));
+            best.sort_by(|left, right| self.compare(left.borrow(), right.borrow()));
         }
         if self.collapses {
             let mut groups = BTreeSet::new();
-            best.retain(|key| groups.insert(key.hit.group.clone()));
+            best.retain(|key| groups.insert(key.borrow().hit.group.clone()));
         }
         best.truncate(limit);
     }
@@ -152,7 +158,7 @@ impl HitOrder {
 }
 
 /// The keys whose positions lie in `window`.
-pub(crate) fn take_range(mut keys: Vec<HitKey>, window: Range<usize>) -> Vec<HitKey> {
+pub(crate) fn take_range<K>(mut keys: Vec<K>, window: Range<usize>) -> Vec<K> {
     keys.truncate(window.end);
     keys.drain(..window.start.min(keys.len()));
     keys

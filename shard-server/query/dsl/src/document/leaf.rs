@@ -7,7 +7,9 @@ use super::completion;
 use super::reader::Next;
 use super::walk::DocumentWalker;
 use crate::json::{exact_from_source, from_source};
-use crate::mapping::{Child, Field, FieldKind, FirstValue, IndexOutcome, Scalar, ScalarKind, Sink};
+use crate::mapping::{
+    Child, Field, FieldKind, FirstValue, IndexOutcome, Scalar, ScalarKind, Sink, Text,
+};
 use crate::{Error, Result};
 
 /// The limit on an object or array that is a single field value. It is parsed into a tree, which
@@ -42,7 +44,7 @@ impl<'a> DocumentWalker<'a> {
 
     /// A point's multi-fields get its geohash, unless they are points too.
     fn index_point(&mut self, field: &'a Field, leaf: &Leaf) -> Result<()> {
-        self.index(field, leaf, None)?;
+        self.index(field, leaf, &field.name, None)?;
         let text = match leaf {
             Leaf::Json(value) => field.geohash(value),
             Leaf::Scalar(value) => field.geohash(&Value::from(&*value.text)),
@@ -56,9 +58,9 @@ impl<'a> DocumentWalker<'a> {
             } else {
                 geohash.as_ref()
             };
-            value.map_or(Ok(()), |value| self.index(multi, value, None))?;
+            value.map_or(Ok(()), |value| self.index(multi, value, &field.name, None))?;
         }
-        field.copy_to.iter().try_for_each(|target| self.copy(target, leaf))
+        field.copy_to.iter().try_for_each(|target| self.copy(target, leaf, &field.name))
     }
 
     /// Reads the value of a key such as `labels.team`, where `labels` is flattened.
@@ -82,21 +84,21 @@ impl<'a> DocumentWalker<'a> {
 
     #[inline]
     fn index_everywhere(&mut self, field: &'a Field, leaf: &Leaf) -> Result<()> {
-        self.index(field, leaf, None)?;
+        self.index(field, leaf, &field.name, None)?;
         for multi in &field.multi_fields {
             let Some(texts) = completion::converted_for(field, multi, leaf) else {
-                self.index(multi, leaf, None)?;
+                self.index(multi, leaf, &field.name, None)?;
                 continue;
             };
             for text in texts {
                 let scalar = Scalar { kind: ScalarKind::String, text: text.into() };
-                self.index(multi, &Leaf::Scalar(scalar), None)?;
+                self.index(multi, &Leaf::Scalar(scalar), &field.name, None)?;
             }
         }
-        field.copy_to.iter().try_for_each(|target| self.copy(target, leaf))
+        field.copy_to.iter().try_for_each(|target| self.copy(target, leaf, &field.name))
     }
 
-    fn copy(&mut self, target: &str, leaf: &Leaf) -> Result<()> {
+    fn copy(&mut self, target: &str, leaf: &Leaf, origin: &str) -> Result<()> {
         let mut parent = &*self.schema.root;
         let mut rest = Some(target);
         while let Some(path) = rest {
@@ -112,7 +114,8 @@ impl<'a> DocumentWalker<'a> {
                 }
                 (Some(Child::Field(field)), _) => {
                     let mut fields = [field].into_iter().chain(&field.multi_fields);
-                    return fields.try_for_each(|it| self.index(it, leaf, Some(it.nested_depth)));
+                    return fields
+                        .try_for_each(|it| self.index(it, leaf, origin, Some(it.nested_depth)));
                 }
                 (Some(Child::Alias), _) | (None, Leaf::Null) => break,
                 (None, Leaf::Scalar(value)) if rest.is_none() => FirstValue::Scalar(value),
@@ -123,15 +126,27 @@ impl<'a> DocumentWalker<'a> {
         Ok(())
     }
 
-    /// With `depth`, the value goes into that enclosing nested document, or the root, instead of
-    /// the current one.
+    /// `origin` is the value's path in the source. With `depth`, the value goes into that enclosing
+    /// nested document, or the root, instead of the current one.
     #[inline]
-    fn index(&mut self, field: &Field, leaf: &Leaf, depth: Option<usize>) -> Result<()> {
+    fn index(
+        &mut self,
+        field: &Field,
+        leaf: &Leaf,
+        origin: &str,
+        depth: Option<usize>,
+    ) -> Result<()> {
         if let (FieldKind::Constant(None), Leaf::Scalar(value)) = (&field.kind, leaf) {
             let mapping = || Ok(json!({"type": "constant_keyword", "value": value.text}));
             return self.dynamic_mappings.add(self.schema, &field.name, mapping);
         }
         let Sink { doc, tokens, growth } = &mut self.sink;
+        if let FieldKind::Text(Text { match_only: Some(match_only), .. }) = &field.kind
+            && field.indexed
+            && field.nested_path.is_none()
+        {
+            doc.at_depth(0, |doc| doc.origin(&field.name, match_only.origin_kind(), origin));
+        }
         let outcome = match depth {
             _ if let Some(completion) = field.completion() => {
                 self.index_completion(field, completion, leaf, depth)

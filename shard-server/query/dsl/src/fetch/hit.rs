@@ -50,7 +50,7 @@ impl<'a> HitWriter<'a> {
         spec: &'a FetchSpec,
         schema: &'a Schema,
         shard: &'a dyn Shard,
-        hits: &[Hit],
+        hits: &[&Hit],
     ) -> Result<Self> {
         Self::within(None, spec, schema, shard, &mut hits.iter().map(|hit| hit.doc))
     }

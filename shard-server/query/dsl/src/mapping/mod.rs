@@ -41,6 +41,7 @@ pub use types::keyword::Keyword;
 pub use types::number::Number;
 pub use types::range::Range;
 pub use types::rank_feature::Feature;
+pub(crate) use types::text::MatchOnly;
 pub use types::text::Text;
 pub use types::version::{version_bytes, version_text};
 pub use values::{Column, ColumnValue, ValueFormat};

@@ -151,9 +151,9 @@ impl NumericColumn {
         self.rows(self.docs.value_row_ids(doc)).map(|row| self.values.get(row))
     }
 
-    /// Replaces `values` with one for each of `docs`. The column is dense.
+    /// Replaces `values` with one for each of `docs`, which strictly ascend. The column is dense.
     pub fn read_dense(&self, docs: &[DocId], values: &mut Vec<u64>) {
-        read_rows(&self.values, docs, values);
+        read_ascending(&self.values, docs, values);
     }
 
     /// Replaces `values` with all those of `docs`, and `owners` with the index in `docs` of each.
@@ -216,13 +216,19 @@ impl NumericColumn {
     }
 }
 
-/// Replaces `values` with those at `rows`.
+/// Replaces `values` with those at `rows`, in whatever order they are.
 fn read_rows(numbers: &Numbers, rows: &[u32], values: &mut Vec<u64>) {
+    if rows.is_sorted_by(u32::lt) {
+        return read_ascending(numbers, rows, values);
+    }
+    values.clear();
+    values.extend(rows.iter().map(|row| numbers.get(*row)));
+}
+
+fn read_ascending(numbers: &Numbers, rows: &[u32], values: &mut Vec<u64>) {
+    debug_assert!(rows.is_sorted_by(u32::lt));
     values.resize(rows.len(), 0);
-    // With no early exit, this is vectorized.
-    let ascend = rows.array_windows().fold(true, |all, [left, right]| all & (left < right));
     match rows {
-        _ if !ascend => values.iter_mut().zip(rows).for_each(|(it, row)| *it = numbers.get(*row)),
         [first, .., last] if (last - first) as usize + 1 == rows.len() => {
             numbers.read_range(*first, values);
         }

@@ -94,6 +94,8 @@ pub(super) struct TrainedCompressor {
 impl TrainedCompressor {
     pub fn new(dictionary: &[u8], number: usize, level: i32) -> io::Result<Self> {
         let mut zstd = Compressor::with_dictionary(level, dictionary)?;
+        // Shorter matches save little, and are slow to decode.
+        zstd.set_parameter(CParameter::MinMatch(5))?;
         // The block's own header has both.
         zstd.set_parameter(CParameter::DictIdFlag(false))?;
         zstd.set_parameter(CParameter::ContentSizeFlag(false))?;

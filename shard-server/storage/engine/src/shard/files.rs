@@ -135,6 +135,10 @@ impl Files {
         pins.iter().filter(|(_, slot)| slot.is_held()).map(|(id, slot)| (*id, slot.size)).collect()
     }
 
+    pub fn is_pinned(&self, id: FileId) -> bool {
+        self.pins.lock().get(&id).is_some_and(|slot| slot.pin.strong_count() > 0)
+    }
+
     /// Those of lists, and those that only a cursor holds.
     pub fn open_segments(&self) -> Vec<(FileId, Arc<Segment>)> {
         self.pins

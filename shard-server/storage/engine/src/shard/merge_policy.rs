@@ -45,6 +45,7 @@ pub(super) fn choose(
     segments: &[ListedSegment],
     busy: &dyn Fn(&ListedSegment) -> bool,
     goal: MergeGoal,
+    sort_keys: usize,
 ) -> Option<Range<usize>> {
     let sizes: Vec<u64> = segments.iter().map(live_bytes).collect();
     let cheapest = |widths: Range<usize>, worthwhile: &dyn Fn(Range<usize>) -> bool| {
@@ -65,7 +66,7 @@ pub(super) fn choose(
             excess => cheapest(excess + 1..excess + 2, &|_| true),
         },
         MergeGoal::Background => {
-            let needs: Vec<u64> = segments.iter().map(merge_memory).collect();
+            let needs: Vec<u64> = segments.iter().map(|it| merge_memory(it, sort_keys)).collect();
             let max_memory = memory::budget() as u64 / 4;
             let can_grow =
                 |at: &usize| sizes[*at] < MAX_MERGED_BYTES / 4 && needs[*at] < max_memory / 4;
@@ -89,12 +90,13 @@ pub(super) fn first_run(
     segments: &[ListedSegment],
     is_due: impl Fn(usize) -> bool,
     min_bytes: u64,
+    sort_keys: usize,
 ) -> Option<Range<usize>> {
     (0..segments.len()).find_map(|start| {
         let (mut bytes, mut needs) = (0, 0);
         let fits = |at: &usize| {
             (bytes, needs) =
-                (bytes + segments[*at].file.size, needs + merge_memory(&segments[*at]));
+                (bytes + segments[*at].file.size, needs + merge_memory(&segments[*at], sort_keys));
             *at == start || bytes <= MAX_MERGED_BYTES && needs <= memory::budget() as u64 / 4
         };
         let due = (start..segments.len()).take(MAX_INPUTS).take_while(|at| is_due(*at));
@@ -118,8 +120,11 @@ pub(super) fn files_to_keep(files: &[FileInfo], added_bytes: u64) -> usize {
 }
 
 /// About how much memory a merge needs for one of its inputs.
-pub(super) fn merge_memory(segment: &ListedSegment) -> u64 {
-    u64::from(segment.max_doc) * MEMORY_PER_ROW + live_bytes(segment) / 32
+pub(super) fn merge_memory(segment: &ListedSegment, sort_keys: usize) -> u64 {
+    let (rows, bytes) = (u64::from(segment.max_doc), live_bytes(segment));
+    let plain = rows * MEMORY_PER_ROW + bytes / 32;
+    // Sorting also holds the order and keys of the rows, and all the positions of a term.
+    if sort_keys == 0 { plain } else { 2 * plain + rows * (sort_keys * size_of::<u64>()) as u64 }
 }
 
 /// The least that a merge must yield to be worth rewriting a segment of this size.
@@ -154,7 +159,7 @@ mod tests {
             let size = rng.u64(sizes.clone());
             added += size;
             segments.push(segment(size, 0));
-            while let Some(run) = choose(&segments, &|_| false, MergeGoal::Background) {
+            while let Some(run) = choose(&segments, &|_| false, MergeGoal::Background, 0) {
                 let size = segments[run.clone()].iter().map(|it| it.file.size).sum();
                 rewritten += size;
                 segments.splice(run, [segment(size, 0)]);
@@ -179,25 +184,25 @@ mod tests {
     #[test]
     fn forced_merges_take_the_smallest_neighbours_that_are_free() {
         let segments = [9, 1, 1, 5].map(|megabytes| segment(megabytes << 20, 0));
-        let to = |max| choose(&segments, &|_| false, MergeGoal::MaxSegments(max));
+        let to = |max| choose(&segments, &|_| false, MergeGoal::MaxSegments(max), 0);
         assert_eq!([to(4), to(3), to(2), to(1)], [None, Some(1..3), Some(1..4), Some(0..4)]);
         let busy = |it: &ListedSegment| *it == segments[1];
-        assert_eq!(choose(&segments, &busy, MergeGoal::MaxSegments(3)), Some(2..4));
+        assert_eq!(choose(&segments, &busy, MergeGoal::MaxSegments(3), 0), Some(2..4));
     }
 
     #[test]
     fn a_background_merge_makes_no_segment_that_it_lacks_the_memory_for() {
         let rows = (memory::budget() as u64 / 4 / MEMORY_PER_ROW / 5) as u32;
         let mut segments = vec![ListedSegment { max_doc: rows, ..segment(1 << 20, 0) }; 6];
-        assert_eq!(choose(&segments, &|_| false, MergeGoal::Background), None);
+        assert_eq!(choose(&segments, &|_| false, MergeGoal::Background, 0), None);
         segments.iter_mut().for_each(|segment| segment.max_doc /= 2);
-        assert_eq!(choose(&segments, &|_| false, MergeGoal::Background), Some(0..6));
+        assert_eq!(choose(&segments, &|_| false, MergeGoal::Background, 0), Some(0..6));
     }
 
     #[test]
     fn deletes_are_reclaimed_when_many_or_when_asked() {
         let segments = [segment(1 << 20, 5), segment(1 << 20, 40)];
-        assert_eq!(choose(&segments, &|_| false, MergeGoal::Background), Some(1..2));
-        assert_eq!(choose(&segments, &|_| false, MergeGoal::ExpungeDeletes), Some(0..1));
+        assert_eq!(choose(&segments, &|_| false, MergeGoal::Background, 0), Some(1..2));
+        assert_eq!(choose(&segments, &|_| false, MergeGoal::ExpungeDeletes, 0), Some(0..1));
     }
 }

@@ -56,6 +56,8 @@ use crate::log::Log;
 use crate::{Error, Result, segment};
 
 const LIST_FILE: &str = "segments.list";
+/// An empty file.
+const DAMAGE_MARK: &str = "damaged";
 
 /// The storage of one copy, primary or not. Only one may be open on a directory.
 pub struct Shard {
@@ -68,7 +70,8 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// Opens a copy, or starts one in an empty directory. Of its segments it reads only the footers.
+    /// Opens a copy, or starts one in an empty directory. Of its segments it reads only the footers,
+    /// unless it is marked as damaged.
     pub fn open(dir: Arc<dyn Dir>) -> Result<Arc<Self>> {
         // A killed process may have renamed files without making that durable.
         dir.sync()?;
@@ -82,9 +85,13 @@ impl Shard {
         let list = list.unwrap_or_default();
         let covers = list.covers;
         let files = Files::new(dir.clone());
-        let _pins: Vec<_> =
-            list.segments.iter().map(|it| files.pin_flushed_segment(&it.file)).collect();
+        let is_suspect = dir.list()?.iter().any(|name| name == DAMAGE_MARK);
+        let trusted = if is_suspect { &[] } else { &list.segments[..] };
+        let _pins: Vec<_> = trusted.iter().map(|it| files.pin_flushed_segment(&it.file)).collect();
         let flushed = ShardReader::open(&files, list)?;
+        if is_suspect {
+            dir.remove(DAMAGE_MARK)?;
+        }
         flushed.pins().for_each(|pin| pin.durable.store(true, SeqCst));
 
         let log = Log::open(dir)?;
@@ -107,9 +114,9 @@ impl Shard {
         Self::open(dir)
     }
 
-    /// Reads every file of the flushed list, and compares its checksum.
-    pub fn verify(&self) -> Result<()> {
-        self.flushed().list().files().iter().try_for_each(|file| self.files.verify(file))
+    /// Makes the copy read all its files when it next opens. Otherwise it would seem intact again.
+    pub fn mark_damaged(&self) -> Result<()> {
+        self.files.dir.create(DAMAGE_MARK).map(drop)
     }
 
     /// Makes a closed copy a new, empty one. Its immutable files stay, for a download to check and
@@ -167,10 +174,11 @@ impl Shard {
         self.files.held()
     }
 
-    /// The damage that reads have run into, if any.
+    /// The damage that reads have run into, if any. A segment that only a cursor holds does not count.
     pub fn damage(&self) -> Option<Error> {
         let open = if segment::has_seen_damage() { self.files.open_segments() } else { Vec::new() };
-        let (id, _) = open.iter().find(|(_, segment)| segment.is_damaged())?;
+        let (id, _) =
+            open.iter().find(|(id, segment)| segment.is_damaged() && self.files.is_pinned(*id))?;
         Some(Error::corrupt(id, "a page is unreadable or has the wrong checksum"))
     }
 

@@ -168,7 +168,7 @@ fn a_copy_fetches_only_what_it_lacks_and_can_take_over() {
 }
 
 #[test]
-fn a_damaged_file_is_never_verified_copied_or_merged() {
+fn a_damaged_file_is_never_reopened_copied_or_merged() {
     let (dir, primary) = varied_primary();
     let list = primary.shard.flushed().list().clone();
     let names = list.files().into_iter().map(|file| file.id.to_string());
@@ -178,8 +178,10 @@ fn a_damaged_file_is_never_verified_copied_or_merged() {
         for change in changes {
             let damaged = dir.crash(0);
             damaged.damage(&name, change);
-            let verified = Shard::open(damaged.handle()).and_then(|shard| shard.verify());
-            assert!(verified.unwrap_err().is_corruption(), "{name}");
+            // Damage within a segment is found by a read, which gets the copy marked.
+            let marked = Shard::open(damaged.handle()).and_then(|shard| shard.mark_damaged());
+            let reopened = marked.and_then(|()| Shard::open(damaged.handle()));
+            assert!(reopened.err().unwrap().is_corruption(), "{name}");
         }
     }
     for name in dir.list().unwrap() {

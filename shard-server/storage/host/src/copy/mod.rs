@@ -268,6 +268,12 @@ impl LocalCopy {
 
     /// Takes the copy out of service after an I/O error, corruption or an unreadable format.
     fn fail(self: &Arc<Self>, error: &sakuin_engine::Error) {
+        if let Some(shard) = self.shard.as_ref().filter(|_| !self.has_failed())
+            && (error.is_corruption() || shard.damage().is_some())
+            && let Err(error) = shard.mark_damaged()
+        {
+            tracing::warn!(shard = %self.key, %error, "cannot mark the copy as damaged");
+        }
         self.drive(|inner, now| {
             if !inner.machine.has_failed() && error.is_newer_format() {
                 inner.machine.fail_without_rebuild(now);

@@ -25,20 +25,17 @@ pub(crate) struct CloseSignals {
 
 impl LocalCopy {
     /// Opens the copy, with blocking I/O. One that is corrupt opens as failed, so that the other
-    /// pods learn of it. One that `has_failed` before is read whole, to see if it is.
+    /// pods learn of it.
     pub fn open(
         host: Arc<Host>,
         index: Arc<IndexMeta>,
         key: ShardKey,
-        has_failed: bool,
     ) -> Result<(Arc<Self>, CloseSignals)> {
         let counters = CopyCounters::new();
         let dir = FsDir::open(host.volume.path(&key))?;
         let state = index.table.get(key.shard).ok_or(Error::Cancelled)?;
         let mut record = CopyRecord::new(CopyId::random(), &index, state);
-        let verified =
-            |shard: Arc<Shard>| if has_failed { shard.verify().map(|()| shard) } else { Ok(shard) };
-        let (shard, failure) = match open_files(&dir, &mut record).and_then(verified) {
+        let (shard, failure) = match open_files(&dir, &mut record) {
             Ok(shard) => (Some(shard), None),
             Err(error) => (None, Some(error)),
         };

@@ -187,7 +187,7 @@ impl Primary {
             Some(version)
         });
         self.published.notify_one();
-        if has_deletes {
+        if has_deletes || self.writer.has_segments_to_compress() {
             self.needs_reclaim.notify_one();
         }
         published.ok_or(HostError::NotPrimary)

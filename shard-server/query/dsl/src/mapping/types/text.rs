@@ -81,6 +81,25 @@ pub struct Text {
     /// length.
     pub indexed_prefixes: Option<RangeInclusive<usize>>,
     pub usage: TextUsage,
+    pub(crate) match_only: Option<MatchOnly>,
+}
+
+/// What `match_only_text` needs to analyze a source as it did when it indexed it.
+#[derive(Debug, Clone)]
+pub(crate) struct MatchOnly {
+    pub analyzer: String,
+    /// The settings can redefine any other analyzer, so a field that has one keeps its positions.
+    is_built_in: bool,
+}
+
+impl MatchOnly {
+    /// Segments store these.
+    pub const BUILT_IN: u8 = b'b';
+    const DEFINED: u8 = b'd';
+
+    pub fn origin_kind(&self) -> u8 {
+        if self.is_built_in { Self::BUILT_IN } else { Self::DEFINED }
+    }
 }
 
 /// What the types that build on text add to it.
@@ -116,6 +135,8 @@ pub(super) fn compile(definition: &Definition) -> Result<Text> {
             "analyzer [{index}] contains filters [{filter}] that are not allowed to run in index time mode."
         )));
     }
+    let match_only = (definition.type_name == "match_only_text")
+        .then(|| MatchOnly { analyzer: index.into(), is_built_in: !analysis.defines(index) });
     let options = TextOptions {
         postings: match definition.given("index_options") {
             Some("docs") => PostingsOptions::Docs,
@@ -125,7 +146,7 @@ pub(super) fn compile(definition: &Definition) -> Result<Text> {
         norms: definition.flag("norms", false),
         position_gap: definition.count("position_increment_gap", analyzer.position_gap() as usize)
             as u32,
-        positions_from_source: definition.type_name == "match_only_text",
+        positions_from_source: match_only.as_ref().is_some_and(|it| it.is_built_in),
     };
     let has_positions =
         options.postings == PostingsOptions::Positions && definition.flag("index", true);
@@ -151,6 +172,7 @@ pub(super) fn compile(definition: &Definition) -> Result<Text> {
             Some(lengths["min_chars"].as_u64()? as usize..=lengths["max_chars"].as_u64()? as usize)
         }),
         usage: TextUsage::Plain,
+        match_only,
     })
 }
 

@@ -183,6 +183,10 @@ impl SortWriter {
 fn write_plain(value: &SortValue, sort_type: SortType, out: &mut Vec<u8>) {
     match *value {
         SortValue::Lowest | SortValue::Highest => out.extend_from_slice(b"null"),
+        // Narrower integers are quicker to print.
+        SortValue::Integer(value) if let Ok(value) = i64::try_from(value) => {
+            writer::write(out, &value)
+        }
         SortValue::Integer(value) => writer::write(out, &value),
         SortValue::Float(f64::INFINITY) => writer::write(out, "Infinity"),
         SortValue::Float(f64::NEG_INFINITY) => writer::write(out, "-Infinity"),

@@ -28,20 +28,21 @@ impl<'a> PositionalPostings<'a> {
         let cursors = present().map(|(_, (field, info))| field.cursor_with_positions(info));
         let unindexed =
             present().next().filter(|(_, it)| it.0.index_options() != PostingsOptions::Positions);
-        let from_source = unindexed.map(|(term, _)| self.source(term.field)).map(|source| {
-            let wanted = present().map(|(term, _)| source.want(&term.text)).collect();
-            (source, wanted)
-        });
+        let from_source =
+            unindexed.map(|(term, _)| self.source(term.field)).transpose()?.map(|source| {
+                let wanted = present().map(|(term, _)| source.want(&term.text)).collect();
+                (source, wanted)
+            });
         Ok(UnionPostings::new(cursors.collect::<io::Result<_>>()?, from_source))
     }
 
-    fn source(&mut self, field: &'a str) -> Rc<SourcePositions<'a>> {
+    fn source(&mut self, field: &'a str) -> Result<Rc<SourcePositions<'a>>> {
         if let Some((_, known)) = self.sources.iter().find(|(name, _)| *name == field) {
-            return known.clone();
+            return Ok(known.clone());
         }
         let (searcher, segment) = (self.searcher, self.searcher.view().segment(self.ord));
         let source =
-            SourcePositions::new(segment, field, searcher.source_tokenizer(), searcher.breaker());
-        self.sources.push_mut((field, Rc::new(source))).1.clone()
+            SourcePositions::new(segment, field, searcher.source_tokenizer(), searcher.breaker())?;
+        Ok(self.sources.push_mut((field, Rc::new(source))).1.clone())
     }
 }

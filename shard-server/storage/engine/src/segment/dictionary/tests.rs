@@ -112,8 +112,9 @@ fn a_search_finds_exactly_the_terms_that_its_automaton_accepts() {
                 Pattern(bytes.iter().map(|it| (random.u8(..4) > 0).then_some(*it)).collect());
             let from = random.usize(..=entries.len()) * random.usize(..2);
             let accepts = |term: &[u8]| {
-                pattern
-                    .is_match(&term.iter().fold(Some(0), |state, it| pattern.accept(&state, *it)))
+                pattern.is_match(
+                    &term.iter().try_fold(0, |state, it| pattern.accept(&Some(state), *it)),
+                )
             };
             let expected: Vec<_> =
                 entries[from..].iter().filter(|it| accepts(&it.0)).cloned().collect();

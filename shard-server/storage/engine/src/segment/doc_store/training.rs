@@ -5,11 +5,10 @@ use std::io;
 
 use sakuin_plan::DocId;
 
-const DICTIONARY_BYTES: usize = 32 << 10;
-/// About the size of a block, so that the dictionary's entropy tables suit blocks.
+/// Near the size of a block, so that the dictionary's entropy tables suit blocks.
 const PIECE_BYTES: usize = 2 << 10;
 /// A smaller segment would not repay the dictionary's own size.
-pub(super) const MIN_SAMPLE_BYTES: usize = 256 << 10;
+pub(super) const MIN_SAMPLE_BYTES: usize = 128 << 10;
 
 /// Up to `bytes` of records, in runs that are spread evenly over the rows. `record` appends one.
 pub(super) fn sample(
@@ -32,7 +31,7 @@ pub(super) fn sample(
 }
 
 /// `None` if the sample has too little in common.
-pub(super) fn train(sample: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn train(sample: &[u8], dictionary_bytes: usize) -> Option<Vec<u8>> {
     let sizes: Vec<_> = sample.chunks(PIECE_BYTES).map(<[u8]>::len).collect();
-    zstd::dict::from_continuous(sample, &sizes, DICTIONARY_BYTES).ok()
+    zstd::dict::from_continuous(sample, &sizes, dictionary_bytes).ok()
 }

@@ -17,14 +17,14 @@ pub(super) const PLAIN_BLOCK_BYTES: usize = 8 << 10;
 const DENSE_BLOCK_BYTES: usize = 32 << 10;
 /// With a dictionary, a block's size is chosen to compress to about this, since the time to
 /// decompress follows the compressed size.
-const COMPRESSED_BLOCK_BYTES: u64 = 512;
-const MIN_BLOCK_BYTES: usize = 2 << 10;
+const COMPRESSED_BLOCK_BYTES: u64 = 768;
+const MIN_BLOCK_BYTES: usize = 4 << 10;
 /// Without a dictionary, Zstandard is used for a block of which LZ4 leaves more than this many
 /// percent. Prose has few long repeats, and gains from Zstandard's entropy coding.
 const POOR_PERCENT: usize = 42;
 /// Blocks smaller than this are mostly in segments that will soon be merged.
 const WORTH_ZSTD_BYTES: usize = 4 << 10;
-/// A shard trains a new dictionary after this much, which takes about 2% of the time to index it.
+/// A shard trains a new dictionary after this much, which takes far longer to index than to train on.
 const RETRAIN_AFTER_BYTES: u64 = 16 << 20;
 
 /// How much time is spent on compression.
@@ -115,10 +115,12 @@ impl<'a, 'file> DocStoreWriter<'a, 'file> {
         earlier: &[LiveSegment],
         record: impl FnMut(DocId, &mut Vec<u8>) -> io::Result<()>,
     ) -> io::Result<()> {
-        let (sample_bytes, level) = match self.effort {
-            Effort::Quick => (MIN_SAMPLE_BYTES, 1),
-            Effort::Thorough => (4 * MIN_SAMPLE_BYTES, 3),
-            Effort::Dense => (4 * MIN_SAMPLE_BYTES, DENSE_LEVEL),
+        // A search reads many segments, and a small dictionary for each is more often in the
+        // processor's cache.
+        let (sample_bytes, dictionary_bytes, level) = match self.effort {
+            Effort::Quick => (MIN_SAMPLE_BYTES, 8 << 10, 3),
+            Effort::Thorough => (1 << 20, 32 << 10, 5),
+            Effort::Dense => (1 << 20, 32 << 10, DENSE_LEVEL),
         };
         let sample = training::sample(count, sample_bytes, record)?;
         if sample.len() < MIN_SAMPLE_BYTES - MIN_SAMPLE_BYTES / 8 {
@@ -127,7 +129,9 @@ impl<'a, 'file> DocStoreWriter<'a, 'file> {
         let (stored, earlier_bytes) = match recent_dictionary(earlier)? {
             Some(recent) => recent,
             None => {
-                let Some(trained) = training::train(&sample) else { return Ok(()) };
+                let Some(trained) = training::train(&sample, dictionary_bytes) else {
+                    return Ok(());
+                };
                 let mut stored = Vec::new();
                 compression::zstd(&trained, 3, &mut stored)?;
                 (stored, 0)

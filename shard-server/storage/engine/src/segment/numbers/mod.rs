@@ -180,9 +180,10 @@ impl Numbers {
     #[inline(never)]
     fn gather_in_block(&self, rows: &[u32], span: usize, values: &mut [u64]) {
         let mut all = [0; BLOCK_ROWS];
-        self.read_run_in_block(rows[0], &mut all[..span]);
+        let (first, (min, step)) = (rows[0], self.read_offsets(rows[0], &mut all[..span]));
         for (value, row) in values.iter_mut().zip(rows) {
-            *value = all[(row - rows[0]) as usize % BLOCK_ROWS];
+            let offset = all[row.wrapping_sub(first) as usize % BLOCK_ROWS];
+            *value = min.wrapping_add(step.wrapping_mul(offset));
         }
     }
 
@@ -191,7 +192,8 @@ impl Numbers {
         while !values.is_empty() {
             let (end, part) = (self.block_end(first), std::mem::take(&mut values));
             let (part, rest) = part.split_at_mut(part.len().min((end - first).max(1) as usize));
-            self.read_run_in_block(first, part);
+            let (min, step) = self.read_offsets(first, part);
+            scale(part, min, step);
             (first, values) = (end, rest);
         }
     }
@@ -260,16 +262,18 @@ impl Numbers {
         }
     }
 
-    fn read_run_in_block(&self, first: u32, values: &mut [u64]) {
-        let Some((block, bytes)) = self.block(first, values) else { return };
-        let (start, &Block { min, step, .. }) = (self.place_in_block(first), block);
-        let value_of = |offset: u64| min.wrapping_add(step.wrapping_mul(offset));
+    /// Reads a run of rows in one block, and returns the `min` and `step` that make them values.
+    fn read_offsets(&self, first: u32, values: &mut [u64]) -> (u64, u64) {
+        let Some((block, bytes)) = self.block(first, values) else { return (0, 1) };
+        let start = self.place_in_block(first);
         match block.layout {
             Layout::Packed { width } => Packed::new(bytes, 0, width).read(start, values),
             Layout::Linear { width, slope, intercept } => {
                 Packed::new(bytes, 0, width).read(start, values);
-                for (row, value) in (start..).zip(&mut *values) {
-                    *value = value.wrapping_add(line(slope, intercept, row));
+                let mut rise = (start as i64).wrapping_mul(slope);
+                for value in values {
+                    *value = value.wrapping_add(line_at(rise, intercept));
+                    rise = rise.wrapping_add(slope);
                 }
             }
             Layout::Groups { width } => {
@@ -286,19 +290,28 @@ impl Numbers {
             Layout::Table { width, last } => {
                 let ((offsets, places), mut all) =
                     (table(bytes, width, last), [0; MAX_TABLE_VALUES]);
-                let used = &mut all[..=last.into()];
-                offsets.read(0, used);
-                used.iter_mut().for_each(|value| *value = value_of(*value));
+                offsets.read(0, &mut all[..=last.into()]);
                 places.read(start, values);
-                return values.iter_mut().for_each(|value| *value = all[usize::from(*value as u8)]);
+                values.iter_mut().for_each(|value| *value = all[usize::from(*value as u8)]);
             }
-            Layout::Runs { .. } => return self.read_in_block(first, first..u32::MAX, values),
+            Layout::Runs { .. } => {
+                self.read_in_block(first, first..u32::MAX, values);
+                return (0, 1);
+            }
         }
-        match (min, step) {
-            (0, 1) => {}
-            (_, 1) => values.iter_mut().for_each(|value| *value = value.wrapping_add(min)),
-            _ => values.iter_mut().for_each(|value| *value = value_of(*value)),
+        (block.min, block.step)
+    }
+}
+
+/// Vector instructions multiply 64 bits slowly, and the step of most columns is a power of two.
+fn scale(offsets: &mut [u64], min: u64, step: u64) {
+    let values = offsets.iter_mut();
+    match (min, step) {
+        (0, 1) => {}
+        _ if step.is_power_of_two() => {
+            values.for_each(|value| *value = min.wrapping_add(*value << step.trailing_zeros()));
         }
+        _ => values.for_each(|value| *value = min.wrapping_add(step.wrapping_mul(*value))),
     }
 }
 
@@ -308,7 +321,12 @@ fn widen(left: (u64, u64), right: (u64, u64)) -> (u64, u64) {
 
 #[inline(always)]
 fn line(slope: i64, intercept: i64, row: usize) -> u64 {
-    intercept.wrapping_add(((row as i64).wrapping_mul(slope) >> 32) as i32 as i64) as u64
+    line_at((row as i64).wrapping_mul(slope), intercept)
+}
+
+#[inline(always)]
+fn line_at(rise: i64, intercept: i64) -> u64 {
+    intercept.wrapping_add((rise >> 32) as i32 as i64) as u64
 }
 
 /// A group's least offset, and its rows' distances from that.

@@ -23,14 +23,13 @@ use crate::{Error, Result};
 
 /// Deleted documents must take at least this much to trigger a merge by their size alone.
 const MIN_RECLAIMED_BYTES: u64 = 256 << 10;
-/// A smaller background merge writes the fast form, since its output will soon be merged again.
+/// A smaller background merge writes the fast form, since its output will soon be merged again,
+/// unless much of its input is dense already.
 const DENSE_FROM_BYTES: u64 = 4 << 20;
 /// How much must be in the fast form for a dense index to rewrite it, once writes have stopped and
 /// while they go on.
 const COMPRESS_WHEN_IDLE_BYTES: u64 = 64 << 10;
 const COMPRESS_WHEN_BUSY_BYTES: u64 = 16 << 20;
-/// The memory for each row that sorting takes, besides eight bytes for each key.
-const SORT_BYTES_PER_ROW: u64 = 24;
 
 /// Segments that are reserved for one merge, until it is finished or dropped.
 pub struct Merge {
@@ -73,16 +72,12 @@ impl Merge {
     }
 
     fn form(&self) -> Form {
-        let is_lasting =
-            self.is_final || self.inputs.len() == 1 || self.input_bytes() >= DENSE_FROM_BYTES;
+        let dense = self.segments().iter().filter(|input| input.segment.form() == Form::Dense);
+        let dense_bytes: u64 = dense.map(|input| input.segment.size_bytes()).sum();
+        let is_lasting = self.is_final
+            || self.input_bytes() >= DENSE_FROM_BYTES
+            || dense_bytes >= self.input_bytes() / 4;
         if is_lasting { self.settings.form } else { Form::Fast }
-    }
-
-    fn memory(&self) -> u64 {
-        let keys = self.settings.sort.len() as u64;
-        let for_sort = if keys > 0 { SORT_BYTES_PER_ROW + 8 * keys } else { 0 };
-        let of = |it| merge_policy::merge_memory(it) + u64::from(it.max_doc) * for_sort;
-        self.listed().iter().map(of).sum()
     }
 
     pub fn has_whole_sources(&self) -> bool {
@@ -101,7 +96,8 @@ impl Merge {
         // Otherwise a corrupt input would be copied under a new, valid checksum.
         self.listed().iter().try_for_each(|input| files.verify(&input.file))?;
         let mut memory = Reservation::default();
-        memory.set(self.memory() as usize);
+        let needs = |input| merge_policy::merge_memory(input, self.settings.sort.len());
+        memory.set(self.listed().iter().map(needs).sum::<u64>() as usize);
         let options = MergeOptions {
             cancel: Some(cancel),
             reduce: self.reduce.as_deref(),
@@ -165,9 +161,14 @@ impl Writer {
         let mut merging = self.merging.lock();
         let base = self.sealed();
         let segments = &base.list().segments;
-        let inputs = merge_policy::choose(segments, &|it| merging.contains(&it.file.id), goal)?;
+        let inputs = merge_policy::choose(
+            segments,
+            &|it| merging.contains(&it.file.id),
+            goal,
+            self.sort_keys(),
+        )?;
         let mut merge = self.reserve(&mut merging, base, inputs);
-        merge.is_final = matches!(goal, MergeGoal::MaxSegments(_));
+        merge.is_final = goal != MergeGoal::Background;
         Some(merge)
     }
 
@@ -206,7 +207,8 @@ impl Writer {
                 && !merging.contains(&base.list().segments[at].file.id)
         };
         let min_bytes = if is_idle { COMPRESS_WHEN_IDLE_BYTES } else { COMPRESS_WHEN_BUSY_BYTES };
-        let inputs = merge_policy::first_run(&base.list().segments, is_due, min_bytes)?;
+        let inputs =
+            merge_policy::first_run(&base.list().segments, is_due, min_bytes, self.sort_keys())?;
         let mut merge = self.reserve(&mut merging, base, inputs);
         merge.is_final = true;
         Some(merge)
@@ -232,6 +234,10 @@ impl Writer {
             |it: &ListedSegment| wasteful.contains(&it.file.id) && !merging.contains(&it.file.id);
         let at = base.list().segments.iter().position(is_due);
         Ok(at.map(|at| self.reserve(&mut merging, base, at..at + 1)))
+    }
+
+    fn sort_keys(&self) -> usize {
+        self.settings.lock().sort.len()
     }
 
     fn reserve(
