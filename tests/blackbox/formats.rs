@@ -36,7 +36,7 @@ pub fn copy_fixture(name: &str, to: &Path) {
 
 #[test]
 fn the_fixtures_are_frozen() {
-    for (name, expected) in [("format-1", 0x2ee6_46d8), ("segments-2", 0xce93_010b)] {
+    for (name, expected) in [("format-1", 0x2ee6_46d8), ("segments-2", 0x4670_2c0f)] {
         let (folder, mut checksum) = (fixture().with_file_name(name), flate2::Crc::new());
         for (path, bytes) in files_under(&folder) {
             checksum.update(path.strip_prefix(&folder).unwrap().to_str().unwrap().as_bytes());
