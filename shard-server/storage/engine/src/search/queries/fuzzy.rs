@@ -10,7 +10,7 @@ use sakuin_plan::Fuzzy;
 use sakuin_plan::number::{decode_f64, encode_f64};
 
 use super::{BoxWeight, Scoring, expansion};
-use crate::search::{Result, Searcher};
+use crate::search::{Breaker, Result, Searcher};
 
 const MAX_EDITS: u8 = 2;
 /// An automaton's memory for each byte of its term, by the number of edits.
@@ -36,7 +36,8 @@ pub(super) fn closest_terms(
     let (tracker, bytes) = (&searcher.breaker().tracker, fuzzy.term.len() * per_byte);
     // An ordinary word's automaton is too small and short-lived to be worth a reservation.
     tracker.take(bytes.saturating_sub(4 << 20))?;
-    let (automaton, mut closest) = (FuzzyAutomaton::new(fuzzy), BTreeSet::new());
+    let (automaton, mut closest) =
+        (FuzzyAutomaton::new(fuzzy, searcher.breaker()), BTreeSet::new());
     let wanted_length = fuzzy.term.chars().count();
     for live in searcher.view().segments() {
         let Some(field) = live.segment.inverted(&fuzzy.field)? else { continue };
@@ -56,14 +57,16 @@ pub(super) fn closest_terms(
     Ok(closest)
 }
 
-/// Accepts `prefix`, then anything near the rest of the term.
+/// Accepts `prefix`, then anything near the rest of the term. It accepts nothing once the search must
+/// stop.
 struct FuzzyAutomaton<'a> {
     prefix: &'a [u8],
     rest: DFA,
+    breaker: &'a Breaker,
 }
 
 impl<'a> FuzzyAutomaton<'a> {
-    fn new(fuzzy: &'a Fuzzy) -> Self {
+    fn new(fuzzy: &'a Fuzzy, breaker: &'a Breaker) -> Self {
         // A builder takes milliseconds to make.
         static BUILDERS: [[OnceLock<LevenshteinAutomatonBuilder>; 2]; MAX_EDITS as usize + 1] =
             [const { [const { OnceLock::new() }; 2] }; MAX_EDITS as usize + 1];
@@ -72,7 +75,7 @@ impl<'a> FuzzyAutomaton<'a> {
             .get_or_init(|| LevenshteinAutomatonBuilder::new(edits, fuzzy.transpositions));
         let split = fuzzy.term.char_indices().nth(fuzzy.prefix_length as usize);
         let (prefix, rest) = fuzzy.term.split_at(split.map_or(fuzzy.term.len(), |(at, _)| at));
-        Self { prefix: prefix.as_bytes(), rest: builder.build_dfa(rest) }
+        Self { prefix: prefix.as_bytes(), rest: builder.build_dfa(rest), breaker }
     }
 }
 
@@ -94,6 +97,7 @@ impl tantivy_fst::Automaton for FuzzyAutomaton<'_> {
 
     fn accept(&self, &(read, state): &Self::State, byte: u8) -> Self::State {
         match self.prefix.get(read) {
+            _ if self.breaker.trips(1) => (read, SINK_STATE),
             Some(wanted) => (read + 1, if *wanted == byte { state } else { SINK_STATE }),
             None => (read, self.rest.transition(state, byte)),
         }

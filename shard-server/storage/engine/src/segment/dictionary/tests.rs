@@ -130,3 +130,17 @@ fn a_search_finds_exactly_the_terms_that_its_automaton_accepts() {
     });
     assert!(matches > 5_000, "{matches}");
 }
+
+#[test]
+fn a_lookup_among_very_long_terms_decompresses_nothing() {
+    for form in [Form::Fast, Form::Dense] {
+        let (mut writer, mut body) = (DictionaryWriter::new(form, None), Vec::new());
+        for byte in 0..20 {
+            writer.add(&[byte; 30_000], &TermInfo::default(), &mut body).unwrap();
+        }
+        let index = writer.finish(&mut body).unwrap();
+        let dictionary = Dictionary::open(Section::in_memory(body, index)).unwrap();
+        let block = dictionary.block(&dictionary.index().unwrap(), 0).unwrap();
+        assert!(matches!(block.rest, Cow::Borrowed(_)));
+    }
+}

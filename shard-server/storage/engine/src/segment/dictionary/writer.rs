@@ -1,6 +1,7 @@
 //! Writes a term dictionary.
 
 use std::io::{self, Write};
+use std::ops::Range;
 
 use sakuin_plan::{DocId, PostingsOptions};
 
@@ -8,9 +9,10 @@ use super::{Header, KEY_BYTES, LONG, TermInfo, common_prefix_len, key_of};
 use crate::segment::bit_packing::{pack, width_of, write_varint};
 use crate::segment::{Form, compression, invalid};
 
-/// A smaller block is not worth decompressing for each lookup.
-const FAST_COMPRESS_FROM_BYTES: usize = 1 << 10;
-const DENSE_COMPRESS_FROM_BYTES: usize = 96;
+/// Each lookup decompresses a whole block. A smaller one would save too little, and a larger one would
+/// make lookups slow.
+const FAST_COMPRESSED_BYTES: Range<usize> = 1 << 10..32 << 10;
+const DENSE_COMPRESSED_BYTES: Range<usize> = 96..128 << 10;
 
 pub(in crate::segment) struct DictionaryWriter {
     form: Form,
@@ -115,10 +117,10 @@ impl DictionaryWriter {
         self.block.append(&mut self.infos);
         let (raw, mut compressed) = (&self.block[start..], Vec::new());
         match self.form {
-            Form::Fast if raw.len() >= FAST_COMPRESS_FROM_BYTES => {
+            Form::Fast if FAST_COMPRESSED_BYTES.contains(&raw.len()) => {
                 compression::lz4(raw, &mut compressed);
             }
-            Form::Dense if raw.len() >= DENSE_COMPRESS_FROM_BYTES => {
+            Form::Dense if DENSE_COMPRESSED_BYTES.contains(&raw.len()) => {
                 compression::zstd(raw, compression::DENSE_LEVEL, &mut compressed)?;
             }
             _ => {}
