@@ -8,7 +8,7 @@ use sakuin_dsl::fetch::{self, FetchSpec, HitWriter, TopHitsFetch};
 use sakuin_dsl::mapping::ColumnValue;
 use sakuin_dsl::{Error, Result, Schema, script};
 use sakuin_engine::aggs::SourceAnalyzer;
-use sakuin_engine::search::{self, SearchError, Searcher};
+use sakuin_engine::search::{self, Searcher};
 use sakuin_engine::segment::StoredRecord;
 use sakuin_limits::memory::{BudgetError, Reservation};
 use sakuin_limits::{MemoryPermit, PARSING_FACTOR, Tracker};
@@ -16,6 +16,7 @@ use sakuin_plan::aggs::SignificantText;
 use sakuin_plan::{DocId, Explanation, Hit, Plan, ScriptValues, SortKey};
 
 use super::engine_error;
+use super::mapping::analysis_error;
 use crate::SearchService;
 use crate::messages::ShardRef;
 
@@ -140,10 +141,7 @@ impl SourceAnalyzer for HitReader<'_> {
                 .scoped(|| sakuin_dsl::aggs::analyze_source(&schema, plan, source, tracker, each))
         });
         self.searcher.check()?;
-        analyzed.map_err(|error| match error.status() == 429 {
-            true => SearchError::AggregationMemory { limit: sakuin_limits::memory::budget() },
-            false => SearchError::Invalid(error.reason().into()),
-        })
+        analyzed.map_err(analysis_error)
     }
 }
 

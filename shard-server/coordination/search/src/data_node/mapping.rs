@@ -44,9 +44,14 @@ impl SourceTokenizer for Tokenizer {
             sakuin_dsl::fetch::tokenize_source(schema, field, document, tracker, each)
         });
         tracker.cancellation().check()?;
-        tokenized.map_err(|error| match error.status() == 429 {
-            true => SearchError::AggregationMemory { limit: sakuin_limits::memory::budget() },
-            false => SearchError::Invalid(error.reason().into()),
-        })
+        tokenized.map_err(analysis_error)
+    }
+}
+
+/// A failure to analyze a source, as the engine's error.
+pub(super) fn analysis_error(error: sakuin_dsl::Error) -> SearchError {
+    match error.status() == 429 {
+        true => SearchError::AggregationMemory { limit: sakuin_limits::memory::budget() },
+        false => SearchError::Invalid(error.reason().into()),
     }
 }

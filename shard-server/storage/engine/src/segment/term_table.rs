@@ -5,6 +5,8 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::dictionary::{common_prefix_len, key_of};
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Term {
     start: u32,
@@ -60,15 +62,11 @@ impl TermTable {
     pub fn sort(self) -> SortedTerms {
         // Most comparisons are settled by eight bytes, kept beside each term: the first that differ
         // among the terms.
-        let texts = || self.terms.iter().map(|term| term.text(&self.texts));
-        let shared = texts().reduce(|shared, text| {
-            &shared[..shared.iter().zip(text).take_while(|(left, right)| left == right).count()]
-        });
-        let with_key = |term: &Term| {
-            let (mut key, text) = ([0; 8], &term.text(&self.texts)[shared.map_or(0, <[_]>::len)..]);
-            key.iter_mut().zip(text).for_each(|(to, from)| *to = *from);
-            (u64::from_be_bytes(key), *term)
-        };
+        let texts = self.terms.iter().map(|term| term.text(&self.texts));
+        let shared = texts.reduce(|shared, text| &shared[..common_prefix_len(shared, text)]);
+        let start = shared.map_or(0, <[_]>::len);
+        let with_key =
+            |term: &Term| (u64::from_be_bytes(key_of(&term.text(&self.texts)[start..])), *term);
         let mut terms: Vec<_> = self.terms.iter().map(with_key).collect();
         terms.sort_unstable_by(|left, right| {
             let by_text = || left.1.text(&self.texts).cmp(right.1.text(&self.texts));

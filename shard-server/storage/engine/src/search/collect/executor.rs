@@ -307,8 +307,8 @@ impl<'s, 'view> Executor<'s, 'view> {
         let roots = self.searcher.view().segment(ord).rows_at(None);
         // In a sorted segment, no document is better than the first of its zone.
         let is_beaten = |top_hits: &mut dyn HitCollector, zone: u32| {
-            let first = roots.map_or(Some(zone * WINDOW_DOCS), |it| it.next(zone * WINDOW_DOCS));
-            is_sorted && first.is_none_or(|first| top_hits.is_past_bottom(first))
+            let first = || roots.map_or(Some(zone * WINDOW_DOCS), |it| it.next(zone * WINDOW_DOCS));
+            is_sorted && first().is_none_or(|first| top_hits.is_past_bottom(first))
         };
         loop {
             let (start, bottom) = top_hits.competitive_keys();

@@ -169,14 +169,14 @@ impl Dictionary {
     }
 }
 
-fn key_of(bytes: &[u8]) -> [u8; KEY_BYTES] {
+pub(super) fn key_of(bytes: &[u8]) -> [u8; KEY_BYTES] {
     let mut key = [0; KEY_BYTES];
     key.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
     key
 }
 
 #[inline]
-fn common_prefix_len(left: &[u8], right: &[u8]) -> usize {
+pub(super) fn common_prefix_len(left: &[u8], right: &[u8]) -> usize {
     left.iter().zip(right).take_while(|(left, right)| left == right).count()
 }
 

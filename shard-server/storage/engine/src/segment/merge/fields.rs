@@ -2,7 +2,7 @@
 
 use std::io;
 
-use sakuin_plan::{DocId, ID_FIELD, PostingsOptions};
+use sakuin_plan::{DocId, ID_FIELD};
 
 use super::Merger;
 use super::term_merger::{ColumnTermMerger, OrdinalMap, TermMerger};
@@ -119,8 +119,7 @@ impl Merger<'_> {
             list.extend(self.map.get(input, doc).map(|doc| (doc, 1)));
             return Ok(());
         }
-        let has_positions =
-            field.has_positions() && source.index_options() == PostingsOptions::Positions;
+        let has_positions = field.has_positions();
         let mut cursor = source.cursor_with_positions(term)?;
         let mut doc = cursor.seek(0);
         while doc != NO_MORE_DOCS {

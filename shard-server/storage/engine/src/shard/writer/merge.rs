@@ -167,9 +167,7 @@ impl Writer {
             goal,
             self.sort_keys(),
         )?;
-        let mut merge = self.reserve(&mut merging, base, inputs);
-        merge.is_final = goal != MergeGoal::Background;
-        Some(merge)
+        Some(self.reserve(&mut merging, base, inputs, goal != MergeGoal::Background))
     }
 
     /// For a force merge: reserves a segment that a final merge would write differently. It is of an
@@ -186,9 +184,7 @@ impl Writer {
                 || is_alone && segment.shares_dictionary().unwrap_or(true);
             is_due && !merging.contains(&listed.file.id)
         })?;
-        let mut merge = self.reserve(&mut merging, base, at..at + 1);
-        merge.is_final = true;
-        Some(merge)
+        Some(self.reserve(&mut merging, base, at..at + 1, true))
     }
 
     /// Whether the index asks for the dense form, and some segment is not in it.
@@ -209,9 +205,7 @@ impl Writer {
         let min_bytes = if is_idle { COMPRESS_WHEN_IDLE_BYTES } else { COMPRESS_WHEN_BUSY_BYTES };
         let inputs =
             merge_policy::first_run(&base.list().segments, is_due, min_bytes, self.sort_keys())?;
-        let mut merge = self.reserve(&mut merging, base, inputs);
-        merge.is_final = true;
-        Some(merge)
+        Some(self.reserve(&mut merging, base, inputs, true))
     }
 
     /// Reserves a segment that wastes space although few of its documents are deleted: either those
@@ -233,7 +227,7 @@ impl Writer {
         let is_due =
             |it: &ListedSegment| wasteful.contains(&it.file.id) && !merging.contains(&it.file.id);
         let at = base.list().segments.iter().position(is_due);
-        Ok(at.map(|at| self.reserve(&mut merging, base, at..at + 1)))
+        Ok(at.map(|at| self.reserve(&mut merging, base, at..at + 1, false)))
     }
 
     fn sort_keys(&self) -> usize {
@@ -245,11 +239,12 @@ impl Writer {
         merging: &mut HashSet<FileId>,
         base: Arc<ShardReader>,
         inputs: Range<usize>,
+        is_final: bool,
     ) -> Merge {
         merging.extend(base.list().segments[inputs.clone()].iter().map(|input| input.file.id));
         let (shard, merging) = (self.shard.clone(), self.merging.clone());
         let (term, settings) = (self.term, self.settings.lock().clone());
-        Merge { shard, term, base, inputs, merging, reduce: None, settings, is_final: false }
+        Merge { shard, term, base, inputs, merging, reduce: None, settings, is_final }
     }
 
     /// Makes a list with the same documents as the latest one, and the merged segment in place of
