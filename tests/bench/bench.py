@@ -43,7 +43,7 @@ def arguments() -> argparse.Namespace:
         "--baseline",
         "--floor",  # Its name in release 0.1.
         action="store_true",
-        help="also time each task on one plain tantivy index",
+        help="also time the simpler tasks on one plain tantivy index",
     )
     add("--plot", type=Path, metavar="FILE", help="draw the ratios as SVG")
     add("--max-minutes", type=float, default=90, help="give up after this long")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from baseline import add_baselines
 from driver import BenchError, Json, Side, log
-from loading import Corpus, create, load
+from loading import create, load, open_corpus
 from report import add_ratios
 from tasks import Task
 from under_load import p99_under_load
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace, sides: list[Side]) -> Json:
     if not specs:
         raise BenchError("--tasks matches no task")
     corpora = {
-        name: Corpus(args.data, name, plan["docs"].get(name))
+        name: open_corpus(args.data, name, plan["docs"].get(name))
         for name in dict.fromkeys(spec["corpus"] for spec in specs)
     }
     report: Json = {
@@ -93,7 +93,8 @@ def run(args: argparse.Namespace, sides: list[Side]) -> Json:
     if args.under_load:
         p99_under_load(args, sides, usual_tasks, plan, report["tasks"])
     if args.baseline:
-        add_baselines(args.data, usual_tasks, plan["batch_s"], sides[0].deadline, report["tasks"])
+        known = [task for task in tasks if task.spec.get("baseline")]
+        add_baselines(args.data, known, plan["batch_s"], sides[0].deadline, report["tasks"])
     report["failed"] = [task.spec["name"] for task in tasks if task.failure]
     report["seconds"] = time.perf_counter() - began
     add_ratios(report)

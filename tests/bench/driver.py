@@ -206,6 +206,11 @@ def single(request: bytes) -> Op:
     yield request
 
 
+def sequence(requests: list[bytes]) -> Op:
+    for request in requests:  # noqa: UP028 - a list's iterator cannot be sent the replies
+        yield request
+
+
 def walk(path: str, body: Json, pages: int) -> Op:
     """Follow search_after for `pages` pages."""
     reply = yield render("POST", path, body)

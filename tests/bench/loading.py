@@ -42,6 +42,36 @@ class Corpus:
             yield single(render("POST", path, bytes(body)))
 
 
+class Catalog(Corpus):
+    """The packages, with their dependencies as nested objects and their names as completions."""
+
+    def __init__(self, folder: Path, limit: int | None) -> None:
+        super().__init__(folder, "packages", limit)
+        self.name = "catalog"
+        need = {"name": {"type": "keyword"}, "position": {"type": "integer"}}
+        self.index["mappings"]["properties"] |= {
+            "needs": {"type": "nested", "properties": need},
+            "suggest": {"type": "completion"},
+        }
+
+    def lines(self, about: int | None = None) -> Iterator[tuple[int, bytes]]:
+        for key, line in super().lines(about):
+            doc = json.loads(line)
+            doc["needs"] = [{"name": it, "position": n} for n, it in enumerate(doc["depends"])]
+            # No two weights are equal, so the order of the completions is defined.
+            doc["suggest"] = {"input": doc["name"], "weight": key * 7919 % 1_000_003}
+            yield key, json.dumps(doc).encode() + b"\n"
+
+
+def open_corpus(folder: Path, name: str, limit: int | None) -> Corpus:
+    """`written` is a second index of the packages, for the tasks that change documents."""
+    if name == "catalog":
+        return Catalog(folder, limit)
+    corpus = Corpus(folder, "packages" if name == "written" else name, limit)
+    corpus.name = name
+    return corpus
+
+
 def create(side: Side, corpus: Corpus, args: argparse.Namespace) -> str:
     index = side.index(corpus.name)
     layout = {"number_of_shards": args.shards, "number_of_replicas": args.replicas}

@@ -16,20 +16,29 @@ COLUMNS = {
 }
 
 
+def geometric_means(rows: list[Json], columns: list[str]) -> dict[str, float]:
+    return {
+        key: statistics.geometric_mean(row["b/a"][key] for row in rows)
+        for key in columns
+        if rows and all(key in row["b/a"] for row in rows)
+    }
+
+
 def add_ratios(report: Json) -> None:
-    report["geomean"] = {}
+    """Deep paging has means of its own, as its ratios would dominate those of the other tasks."""
+    report["geomean"], report["deep_geomean"] = {}, {}
     for section, columns in COLUMNS.items():
         rows = [row for row in report[section].values() if "b" in row]
         for row in rows:
             a, b = row["a"], row["b"]
             row["b/a"] = {k: b[k] / a[k] for k in columns if a.get(k) and b.get(k)}
-        rows = [row for row in rows if not row.get("extra")]
         # One wrong answer voids the headline figures.
-        if rows and section != "footprint" and not report["failed"]:
-            for key in columns:
-                if all(key in row["b/a"] for row in rows):
-                    ratios = [row["b/a"][key] for row in rows]
-                    report["geomean"][key] = statistics.geometric_mean(ratios)
+        if section != "footprint" and not report["failed"]:
+            usual = [row for row in rows if not row.get("extra") and not row.get("deep")]
+            report["geomean"] |= geometric_means(usual, columns)
+            report["deep_geomean"] |= geometric_means(
+                [it for it in rows if it.get("deep")], columns
+            )
 
 
 def number(value: float | None) -> str:
@@ -64,9 +73,10 @@ def show(report: Json) -> None:
                     note += f" baseline_ms={number(row['baseline_ms'])}"
             values = (row.get(group, {}).get(key) for key, group in cells)
             table.append([name, *map(number, values), note])
-        means = [report["geomean"].get(k) if g == "b/a" else None for k, g in cells]
-        if any(means):
-            table.append(["geomean", *(number(m) if m else "" for m in means), ""])
+        for label in ("geomean", "deep_geomean"):
+            means = [report[label].get(k) if g == "b/a" else None for k, g in cells]
+            if any(means):
+                table.append([label, *(number(m) if m else "" for m in means), ""])
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for name, *figures, note in table if report[section] else []:
             padded = map(str.rjust, figures, widths[1:])

@@ -5,76 +5,50 @@ from __future__ import annotations
 import json
 import math
 import random
-import re
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
 
-from driver import Batch, BenchError, Json, Op, Side, log, render, scroll, single, walk
+from driver import Batch, BenchError, Json, Op, Side, log, render, scroll, sequence, single, walk
 from loading import Corpus
+from variables import draw, fill
 
 MAX_BATCH = 5000  # operations in one timed batch
 CHECKED = 20  # operations of each timed batch whose answers are compared in full
 MIN_OVERLAP = 0.7  # mean share of scored top hits that the sides must have in common
+ROUNDING = 1e-6
+ESTIMATE_ERROR = 0.05  # how far apart two estimates of a cardinality or a percentile may be
 
 
-def draw(spec: Json, doc: Json, corpus: Corpus, rng: random.Random) -> Json:
-    """One value for a workload variable, or None if `doc` cannot supply it."""
-    kind = spec["kind"]
-    if kind == "window":
-        first, last = (datetime.fromisoformat(spec[key]) for key in ("from", "to"))
-        width = timedelta(hours=spec["hours"])
-        start = first + (last - first - width) * rng.random()
-        ends = {"gte": start, "lt": start + width}
-        return {key: f"{end:%Y-%m-%dT%H:%M:%S}Z" for key, end in ends.items()}
-    if kind == "id_span":
-        count = min(spec["docs"], len(corpus.ids))
-        at = rng.randint(0, len(corpus.ids) - count)
-        return {"gte": corpus.ids[at], "lte": corpus.ids[at + count - 1]}
-    value = doc[spec["field"]]
-    if kind == "value":
-        return rng.choice(value or [None]) if isinstance(value, list) else value
-    if kind == "around":
-        return {"gte": value // spec["factor"], "lte": value * spec["factor"]}
-    count = rng.randint(spec["min"], spec["max"])
-    if kind == "words":
-        words = sorted(set(re.findall(r"\b[a-z]{3,}\b", value.lower())))
-        return " ".join(rng.sample(words, count)) if len(words) >= count else None
-    pattern = {
-        "phrase": rf"(?<= )[a-z]+(?: [a-z]+){{{count - 1}}}(?= )",
-        "japanese": rf"[\u30a1-\u30fa\u30fc\u4e00-\u9fff]{{{count},}}",
-    }[kind]
-    return rng.choice(re.findall(pattern, value) or [None])
-
-
-def fill(template: Json, values: Json) -> Json:
-    if isinstance(template, dict):
-        return {key: fill(item, values) for key, item in template.items()}
-    if isinstance(template, list):
-        return [fill(item, values) for item in template]
-    if isinstance(template, str) and template.startswith("$"):
-        return values[template[1:]]
-    return template
-
-
-def difference(a: Json, b: Json, where: str) -> str | None:
-    """Where two JSON values first differ; floats may differ by rounding."""
+def difference(a: Json, b: Json, where: str, error: float = ROUNDING) -> str | None:
+    """Where two JSON values first differ. Numbers may differ by the relative `error`."""
     pairs: list[tuple[Json, Json, Json]]
     if isinstance(a, dict) and isinstance(b, dict):
-        keys = sorted((a.keys() | b.keys()) - {"doc_count_error_upper_bound"})
+        keys = sorted((a.keys() | b.keys()) - {"doc_count_error_upper_bound", "_index"})
         pairs = [(key, a.get(key), b.get(key)) for key in keys]
     elif isinstance(a, list) and isinstance(b, list):
         if len(a) != len(b):
             return f"{where}: {len(a)} items against {len(b)}"
         pairs = [(n, x, b[n]) for n, x in enumerate(a)]
-    elif isinstance(a, float) and isinstance(b, int | float):
-        return None if math.isclose(a, b, rel_tol=1e-6) else f"{where}: {a} against {b}"
+    elif isinstance(b, int | float) and (isinstance(a, float) or error > ROUNDING):
+        return None if math.isclose(a, b, rel_tol=error) else f"{where}: {a} against {b}"
     else:
         return None if a == b else f"{where}: {a!r:.80} against {b!r:.80}"
-    found = (difference(x, y, f"{where}.{key}") for key, x, y in pairs if x != y)
+    found = (difference(x, y, f"{where}.{key}", error) for key, x, y in pairs if x != y)
     return next(filter(None, found), None)
+
+
+def with_ties_in_order(aggregations: Json) -> Json:
+    """Servers order significant terms with equal scores differently."""
+    for result in (aggregations or {}).values():
+        if "bg_count" in result:
+            result["buckets"].sort(key=lambda bucket: bucket["key"])
+    return aggregations
+
+
+def inner_total(hit: Json) -> Json:
+    return [inner["hits"]["total"] for inner in hit.get("inner_hits", {}).values()]
 
 
 @dataclass
@@ -100,7 +74,7 @@ class Task:
                 for name, spec in self.spec["vars"].items()
             }
             if None not in values.values():
-                return fill(self.spec["body"], values)
+                return fill(self.spec.get("requests") or self.spec["body"], values)
         raise BenchError("no sampled document supplies this task's variables")
 
     def op(self, side: Side, variant: Json) -> Op:
@@ -108,6 +82,8 @@ class Task:
         path = f"/{index}/_search?request_cache=false"
         if self.spec["check"] == "document":
             return single(render("GET", f"/{index}/_doc/{variant['id']}"))
+        if self.spec["check"] == "write":
+            return sequence([render(verb, f"/{index}/{to}", body) for verb, to, body in variant])
         if "pages" in self.spec:
             return walk(path, variant, self.spec["pages"])
         if self.spec.get("scroll"):
@@ -121,6 +97,8 @@ class Task:
             if wrong := difference(variant, pages[0]["_source"], "_source"):
                 raise BenchError(f"not the document that was loaded: {wrong}")
             return {}
+        if self.spec["check"] == "write":
+            return [(page["result"], page["_shards"]["successful"]) for page in pages]
         if self.spec.get("scroll"):
             pages.pop()  # the answer to releasing it
         if any(page["timed_out"] or page["_shards"]["failed"] for page in pages):
@@ -133,23 +111,31 @@ class Task:
         ids = [hit["_id"] for hit in hits]
         return {
             "total": pages[0]["hits"]["total"],
-            "aggregations": pages[0].get("aggregations"),
+            "suggestions": [
+                [option["text"] for option in entry["options"]]
+                for entry in pages[0].get("suggest", {}).get("it", [])
+            ],
+            "aggregations": with_ties_in_order(pages[0].get("aggregations")),
             "ids": sorted(ids) if self.spec["check"] == "set" else ids,
-            "sources": {hit["_id"]: hit["_source"] for hit in hits},
+            "sources": {
+                hit["_id"]: [hit["_source"], sorted(hit.get("highlight", {})), inner_total(hit)]
+                for hit in hits
+            },
         }
 
     def check(self, variant: Json, answers: list[list[bytes]]) -> None:
         a, *others = (self.digest(variant, bodies) for bodies in answers)
         for b in others:
-            if self.spec["check"] == "scored":
+            if self.spec["check"] in ("scored", "count"):
                 common = a["sources"].keys() & b["sources"].keys()
                 top = set(a["ids"][:10])
-                if top:
+                if top and self.spec["check"] == "scored":
                     self.overlaps.append(len(top & set(b["ids"][:10])) / len(top))
                 for answer in (a, b):
                     answer["ids"] = len(answer["ids"])
                     answer["sources"] = {key: answer["sources"][key] for key in common}
-            if wrong := difference(a, b, "answer"):
+            error = ESTIMATE_ERROR if self.spec["check"] == "estimate" else ROUNDING
+            if wrong := difference(a, b, "answer", error):
                 raise BenchError(f"{wrong}, for {json.dumps(variant)}")
             self.compared += 1
 
@@ -202,7 +188,7 @@ class Task:
         if self.failure:
             return {"failure": self.failure}
         result: Json = {"compared": self.compared, "top10_overlap": overlap}
-        result["extra"] = self.spec.get("extra", False)
+        result |= {key: self.spec.get(key, False) for key in ("extra", "deep")}
         for name, serial in self.serial.items():
             times = sorted(t for batch in serial for t in batch.latencies)
             loaded = self.parallel.get(name, serial)

@@ -21,6 +21,8 @@ NODES = 3
 class Reply:
     status: int
     body: Json
+    # From sending the request to reading the last byte of the reply.
+    seconds: float = 0.0
 
 
 class Server:
@@ -41,6 +43,7 @@ class Server:
         kind = "application/x-ndjson" if isinstance(body, list) else "application/json"
         for is_last_try in (False, True):
             try:
+                began = time.perf_counter()
                 connection.request(method, path, text.encode() or None, {"Content-Type": kind})
                 response = connection.getresponse()
                 break
@@ -49,7 +52,8 @@ class Server:
                 connection.close()
                 if is_last_try:
                     raise
-        return Reply(response.status, json.loads(response.read()))
+        answer, ended = response.read(), time.perf_counter()
+        return Reply(response.status, json.loads(answer), ended - began)
 
     def call(self, method: str, path: str, body: Json | list[Json] | None = None) -> Json:
         reply = self.send(method, path, body)

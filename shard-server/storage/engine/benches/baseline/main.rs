@@ -1,7 +1,7 @@
 //! The benchmark's baseline: a minimal HTTP server on loopback, with each corpus in one plain
 //! tantivy index.
 //!
-//! It knows only the requests of `tests/bench/workload.json`, and counts no totals.
+//! It knows only the tasks marked `baseline` in `tests/bench/workload.json`, and counts no totals.
 
 mod corpus;
 mod search;
