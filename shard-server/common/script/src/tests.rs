@@ -188,12 +188,26 @@ fn arithmetic(random: &mut fastrand::Rng, depth: u32) -> String {
 fn a_batch_gives_what_the_interpreter_gives() {
     let numbers = [None, Some(0.0), Some(-3.0), Some(7.5), Some(4e12)];
     let rows: Vec<_> = numbers.iter().flat_map(|n| numbers.map(|x| [*n, x])).collect();
-    let (mut random, mut computed) = (fastrand::Rng::with_seed(2), 0);
-    for _ in 0..1500 {
+    let (mut random, mut computed) = (fastrand::Rng::with_seed(2), [0; 5]);
+    for round in 0..2000 {
         let [a, b, c, d, e] = [1, 1, 2, 2, 3].map(|depth| arithmetic(&mut random, depth));
-        let source = format!(
-            "def v = 1; long w = 2; if ({a} > 1) {{ v = {b}; w *= {c} }} else if (v < {b}) {{ return {d} }} {e}"
-        );
+        let own = "def v = 1; long w = 2;";
+        let source = match round % 5 {
+            0 | 1 => format!(
+                "{own} if ({a} > 1) {{ v = {b}; w *= {c} }} else if (v < {b}) {{ return {d} }} {e}"
+            ),
+            2 => format!(
+                "{own} for (int i = 0; i < 3; i++) {{ if (i == 1) {{ v = {a} }} else if ({b} > i) {{ w += i }} \
+                 if ({a} < -i) {{ return i }} }} {c} + v + w"
+            ),
+            3 => format!(
+                "def f(def v, long w) {{ if (v > w) {{ w++; return v / w }} v < 0 ? w : v }} \
+                 {own} if ({a} > 0) {{ w = 5; v = f({b}, w) }} f({c}, w) / 2 + v + w"
+            ),
+            _ => format!(
+                "{own} for (def it : params.l) {{ w *= it }} [{a}, {b}, w][(int) {c} % 4] / 2 + [v, {d}][-1]"
+            ),
+        };
         let mut runner = runner(&source, Context::Score).unwrap();
         let is_dense = random.bool();
         let column_of = |field: &str| {
@@ -214,8 +228,8 @@ fn a_batch_gives_what_the_interpreter_gives() {
                 format!("{expected:?}"),
                 "{source} {row}"
             );
-            computed += 1;
+            computed[round % 5] += 1;
         }
     }
-    assert!(computed > 10_000, "{computed}");
+    assert!(computed.iter().all(|count| *count > 2000), "{computed:?}");
 }

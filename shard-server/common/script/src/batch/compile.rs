@@ -6,15 +6,17 @@ use super::{Batch, Column, Kind, Operation, Register};
 use crate::interpreter::Machine;
 use crate::library::math;
 use crate::library::scoring::{Decay, Origin};
-use crate::operators::cast;
-use crate::tree::{Binary, Block, DocPart, Expr, ExprKind, Statement, Unary};
+use crate::operators::{self, cast};
+use crate::tree::{Binary, DocPart, Expr, ExprKind, Unary};
 use crate::types::Type;
 use crate::{NoInputs, Runner, Value};
 
 const MAX_OPERATIONS: usize = 256;
+/// Loops are unrolled and calls are inlined, up to this many statements in all.
+const MAX_STATEMENTS: usize = 2000;
 /// The first two operations.
-const FALSE: Register = 0;
-const TRUE: Register = 1;
+pub(super) const FALSE: Register = 0;
+pub(super) const TRUE: Register = 1;
 /// The type of a column of dates.
 const DATE: Type = Type::Class("ZonedDateTime");
 /// The methods that may be called once for all documents, since they change nothing.
@@ -22,45 +24,76 @@ const PURE_METHODS: &str = "get getOrDefault containsKey contains size length is
     intValue longValue floatValue doubleValue toInstant toEpochMilli";
 
 #[derive(Clone)]
-enum Term {
+pub(super) enum Term {
     /// The same for every document.
     Constant(Value),
     Column(Type, Register),
+    /// A `def` whose type differs between documents: a column of each type, and where that holds.
+    Mixed(Vec<(Register, Term)>),
+    /// A list literal. Nothing that could change it is compiled.
+    List(Vec<Term>),
 }
 
-struct Compiler<'a, 'm> {
-    machine: Machine<'m>,
-    column_of: &'a dyn Fn(&str) -> Option<Column>,
-    operations: Vec<Operation>,
-    fields: Vec<String>,
+/// The script's variables, or those of a call that is being inlined.
+pub(super) struct Frame {
     /// `None` for `doc` and the other inputs that are not columns. The machine has the constants too.
     locals: Vec<Option<Term>>,
+    /// The depth at which each was declared.
+    depths: Vec<usize>,
+    /// In a call, each value that has been returned, and for which documents.
+    pub returned: Option<Vec<(Register, Term)>>,
+}
+
+impl Frame {
+    pub fn new(slots: usize, is_call: bool) -> Self {
+        Self { locals: vec![None; slots], depths: vec![0; slots], returned: is_call.then(Vec::new) }
+    }
+}
+
+pub(super) struct Compiler<'a, 'm> {
+    pub machine: Machine<'m>,
+    column_of: &'a dyn Fn(&str) -> Option<Column>,
+    /// If false, a value has only the widest of its types, and the interpreter gets the documents that
+    /// have another. That takes fewer operations.
+    keeps_types: bool,
+    operations: Vec<Operation>,
+    fields: Vec<String>,
+    pub frame: Frame,
+    pub calls: usize,
+    pub statements_left: usize,
     /// The documents for which the code being compiled runs.
-    active: Register,
+    pub active: Register,
+    /// How many conditions that differ between documents it is under.
+    pub depth: usize,
     fails: Register,
-    result_type: Type,
+    pub result_type: Type,
     /// A runtime field's result is what it emits, and not what it returns.
-    emits: bool,
-    result: Register,
-    has_result: Register,
+    pub emits: bool,
+    pub result: Register,
+    pub has_result: Register,
 }
 
 pub fn compile(
     runner: &mut Runner,
     column_of: &dyn Fn(&str) -> Option<Column>,
     result: Kind,
+    keeps_types: bool,
 ) -> Option<Batch> {
     let (context, inputs) = (runner.context(), &mut NoInputs(0));
     let machine = runner.machine(inputs);
     let program = Some(machine.program).filter(|it| !it.varies && !it.uses_source)?;
-    let mut locals = vec![None; program.main.slots];
-    locals[0] = Some(Term::Constant(machine.stack[0].clone()));
+    let mut frame = Frame::new(program.main.slots, false);
+    frame.locals[0] = Some(Term::Constant(machine.stack[0].clone()));
     let mut compiler = Compiler {
         machine,
         column_of,
         operations: vec![Operation::Constant(0), Operation::Constant(1)],
         fields: Vec::new(),
-        locals,
+        frame,
+        keeps_types,
+        calls: 0,
+        statements_left: MAX_STATEMENTS,
+        depth: 0,
         active: TRUE,
         fails: FALSE,
         result_type: type_of(if result == Kind::Date { Kind::Long } else { result }),
@@ -70,7 +103,8 @@ pub fn compile(
     };
     if program.uses_score {
         let slot = context.variables().iter().position(|it| it.0 == "_score")?;
-        compiler.locals[slot] = Some(Term::Column(Type::Double, compiler.push(Operation::Score)?));
+        compiler.frame.locals[slot] =
+            Some(Term::Column(Type::Double, compiler.push(Operation::Score)?));
     }
     compiler.block(&program.main.body)?;
     compiler.active = TRUE;
@@ -95,6 +129,23 @@ impl Term {
         match self {
             Self::Constant(value) => value.primitive().filter(|ty| *ty != Type::Char),
             Self::Column(ty, _) => Some(*ty),
+            Self::Mixed(_) | Self::List(_) => None,
+        }
+    }
+
+    /// Its parts that each have one type, and where each holds.
+    fn variants(self) -> Vec<(Register, Self)> {
+        if let Self::Mixed(variants) = self { variants } else { vec![(TRUE, self)] }
+    }
+
+    /// The items, if it is a list.
+    pub fn items(self) -> Option<Vec<Self>> {
+        match self {
+            Self::List(items) => Some(items),
+            Self::Constant(Value::List(list)) if list.len() <= MAX_STATEMENTS => {
+                (0..list.len()).map(|at| list.get(at).map(Self::Constant)).collect()
+            }
+            _ => None,
         }
     }
 }
@@ -117,7 +168,7 @@ impl Compiler<'_, '_> {
         self.push(Operation::Kernel(kernel, left, right))
     }
 
-    fn and(&mut self, left: Register, right: Register) -> Option<Register> {
+    pub(super) fn and(&mut self, left: Register, right: Register) -> Option<Register> {
         match (left, right) {
             (FALSE, _) | (_, FALSE) => Some(FALSE),
             (TRUE, other) | (other, TRUE) => Some(other),
@@ -125,7 +176,7 @@ impl Compiler<'_, '_> {
         }
     }
 
-    fn or(&mut self, left: Register, right: Register) -> Option<Register> {
+    pub(super) fn or(&mut self, left: Register, right: Register) -> Option<Register> {
         match (left, right) {
             (TRUE, _) | (_, TRUE) => Some(TRUE),
             (FALSE, other) | (other, FALSE) => Some(other),
@@ -133,11 +184,11 @@ impl Compiler<'_, '_> {
         }
     }
 
-    fn not(&mut self, of: Register) -> Option<Register> {
+    pub(super) fn not(&mut self, of: Register) -> Option<Register> {
         if of <= TRUE { Some(TRUE - of) } else { self.kernel(XOR, of, TRUE) }
     }
 
-    fn select(
+    pub(super) fn select(
         &mut self,
         condition: Register,
         then: Register,
@@ -151,7 +202,7 @@ impl Compiler<'_, '_> {
     }
 
     /// Leaves the active documents for which `condition` holds to the interpreter.
-    fn fail_where(&mut self, condition: Register) -> Option<()> {
+    pub(super) fn fail_where(&mut self, condition: Register) -> Option<()> {
         let failing = self.and(self.active, condition)?;
         self.fails = self.or(self.fails, failing)?;
         Some(())
@@ -168,6 +219,17 @@ impl Compiler<'_, '_> {
                 };
                 self.push(Operation::Constant(bits))
             }
+            Term::Mixed(ref variants) => {
+                let ((_, first), rest) = variants.split_first()?;
+                rest.iter().try_fold(
+                    self.convert(first, to, explicit)?,
+                    |merged, (condition, term)| {
+                        let column = self.convert(term, to, explicit)?;
+                        self.select(*condition, column, merged)
+                    },
+                )
+            }
+            Term::List(_) => None,
             Term::Column(from, of) if from == to => Some(of),
             Term::Column(from, _) if !(from.is_numeric() && (explicit || from.widens_to(to))) => {
                 None
@@ -178,112 +240,81 @@ impl Compiler<'_, '_> {
         }
     }
 
-    fn column(&mut self, expr: &Expr, ty: Type) -> Option<Register> {
+    pub(super) fn column(&mut self, expr: &Expr, ty: Type) -> Option<Register> {
         let term = self.term(expr)?;
         self.convert(&term, ty, false)
     }
 
-    fn block(&mut self, block: &Block) -> Option<()> {
-        block
-            .iter()
-            .try_for_each(|it| if self.active == FALSE { Some(()) } else { self.statement(it) })
-    }
-
-    fn statement(&mut self, statement: &Statement) -> Option<()> {
-        match statement {
-            Statement::Declare(slot, value) => self.term(value).map(|term| self.set(*slot, term)),
-            Statement::Block(block) => self.block(block),
-            Statement::Expr(Expr { kind: ExprKind::Static { class: "", name, args }, .. }) => {
-                let ("emit", [value]) = (self.machine.program.string(*name), &args[..]) else {
-                    return None;
-                };
-                self.fail_where(self.has_result)?;
-                self.give(value)
-            }
-            Statement::Expr(expr) => self.term(expr).map(drop),
-            Statement::Return(value) => {
-                match value {
-                    Some(value) if !self.emits => self.give(value)?,
-                    None if self.emits => {}
-                    _ => return None,
-                }
-                self.active = FALSE;
-                Some(())
-            }
-            Statement::If(branches, otherwise) => {
-                let mut continuing = FALSE;
-                for (condition, block) in branches {
-                    let holds = if self.active == FALSE {
-                        FALSE
-                    } else {
-                        self.column(condition, Type::Bool)?
-                    };
-                    let others = self.not(holds).and_then(|it| self.and(self.active, it))?;
-                    self.active = self.and(self.active, holds)?;
-                    self.block(block)?;
-                    continuing = self.or(continuing, self.active)?;
-                    self.active = others;
-                }
-                self.block(otherwise)?;
-                self.active = self.or(continuing, self.active)?;
-                Some(())
-            }
-            _ => None,
-        }
-    }
-
-    /// Makes `value` the active documents' result.
-    fn give(&mut self, value: &Expr) -> Option<()> {
-        // Branches of different types need not agree, since each is converted.
-        if let ExprKind::Conditional(parts) = &value.kind
-            && !value.ty.is_numeric()
-        {
-            let (outer, holds) = (self.active, self.column(&parts[0], Type::Bool)?);
-            for (condition, branch) in [(holds, &parts[1]), (self.not(holds)?, &parts[2])] {
-                self.active = self.and(outer, condition)?;
-                if self.active != FALSE {
-                    self.give(branch)?;
-                }
-            }
-            self.active = outer;
-            return Some(());
-        }
-        let value = self.column(value, self.result_type)?;
-        self.result = if self.has_result == FALSE {
-            value
-        } else {
-            self.select(self.active, value, self.result)?
-        };
-        self.has_result = self.or(self.has_result, self.active)?;
-        Some(())
+    pub(super) fn declare(&mut self, slot: usize, term: Term) {
+        self.frame.depths[slot] = self.depth;
+        self.set(slot, term);
     }
 
     fn set(&mut self, slot: usize, term: Term) {
         if let Term::Constant(value) = &term {
             self.machine.stack[slot] = value.clone();
         }
-        self.locals[slot] = Some(term);
+        self.frame.locals[slot] = Some(term);
     }
 
-    /// One term where `condition` holds, and another elsewhere. If their types differ, the documents
-    /// that take the narrower are left to the interpreter, since later arithmetic depends on it.
-    fn merge(&mut self, condition: Register, then: &Term, otherwise: &Term) -> Option<Term> {
-        let (first, second) = (then.ty()?, otherwise.ty()?);
-        let ty = first.max(second);
-        if first != second {
-            let narrower = if first == ty { self.not(condition)? } else { condition };
-            let outer = std::mem::replace(&mut self.active, TRUE);
-            self.fail_where(narrower)?;
-            self.active = outer;
+    /// One term where `condition` holds, and another elsewhere.
+    fn merge(&mut self, condition: Register, then: Term, otherwise: Term) -> Option<Term> {
+        let fails = self.not(condition)?;
+        self.join(vec![(condition, then), (fails, otherwise)])
+    }
+
+    /// Each term where its condition holds. No two conditions hold for one document.
+    pub(super) fn join(&mut self, mut parts: Vec<(Register, Term)>) -> Option<Term> {
+        if parts.len() == 1 {
+            return parts.pop().map(|(_, term)| term);
         }
-        let (then, otherwise) =
-            (self.convert(then, ty, false)?, self.convert(otherwise, ty, false)?);
-        Some(Term::Column(ty, self.select(condition, then, otherwise)?))
+        let mut flat = Vec::new();
+        for (outer, term) in parts {
+            for (inner, term) in term.variants() {
+                flat.push((self.and(outer, inner)?, term.ty()?, term));
+            }
+        }
+        let widest = flat.iter().map(|(_, ty, _)| *ty).max()?;
+        let mut by_type = Vec::<(Register, Type, Register)>::new();
+        for (condition, mut ty, term) in flat {
+            if !self.keeps_types && ty != widest {
+                self.fails = self.or(self.fails, condition)?;
+                ty = widest;
+            }
+            let column = self.convert(&term, ty, false)?;
+            match by_type.iter_mut().find(|(_, known, _)| *known == ty) {
+                Some((any, _, merged)) => {
+                    (*any, *merged) =
+                        (self.or(*any, condition)?, self.select(condition, column, *merged)?);
+                }
+                None => by_type.push((condition, ty, column)),
+            }
+        }
+        Some(match by_type[..] {
+            [(_, ty, column)] => Term::Column(ty, column),
+            _ => Term::Mixed(
+                by_type.into_iter().map(|(at, ty, it)| (at, Term::Column(ty, it))).collect(),
+            ),
+        })
+    }
+
+    /// Compiles something for the active documents for which `condition` holds.
+    pub(super) fn under<T>(
+        &mut self,
+        condition: Register,
+        compile: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        let outer = (self.active, self.depth);
+        (self.active, self.depth) =
+            (self.and(self.active, condition)?, self.depth + usize::from(condition != TRUE));
+        let output = compile(self);
+        (self.active, self.depth) = outer;
+        output
     }
 
     fn is_constant(&self, expr: &Expr) -> bool {
         let is_pure = match &expr.kind {
-            ExprKind::Local(slot) => matches!(self.locals[*slot], Some(Term::Constant(_))),
+            ExprKind::Local(slot) => matches!(self.frame.locals[*slot], Some(Term::Constant(_))),
             ExprKind::Method { name, .. } => {
                 PURE_METHODS.split(' ').any(|it| it == self.machine.program.string(*name))
             }
@@ -307,22 +338,13 @@ impl Compiler<'_, '_> {
         self.is_constant(expr).then(|| self.machine.evaluate(expr).ok())?
     }
 
-    /// Compiles `expr` for the active documents for which `condition` holds.
-    fn term_where(&mut self, condition: Register, expr: &Expr) -> Option<Term> {
-        let outer = self.active;
-        self.active = self.and(outer, condition)?;
-        let term = self.term(expr);
-        self.active = outer;
-        term
-    }
-
-    fn term(&mut self, expr: &Expr) -> Option<Term> {
+    pub(super) fn term(&mut self, expr: &Expr) -> Option<Term> {
         if self.is_constant(expr) {
             return self.machine.evaluate(expr).ok().map(Term::Constant);
         }
         let program = self.machine.program;
         match &expr.kind {
-            ExprKind::Local(slot) => self.locals[*slot].clone(),
+            ExprKind::Local(slot) => self.frame.locals[*slot].clone(),
             ExprKind::DocField(field, part) => self.doc_field(field, *part),
             ExprKind::Binary(operator, left, right) => {
                 let (left, right) = (self.term(left)?, self.term(right)?);
@@ -343,7 +365,7 @@ impl Compiler<'_, '_> {
                 let right = if goes_on == FALSE {
                     Term::Column(Type::Bool, FALSE)
                 } else {
-                    self.term_where(goes_on, right)?
+                    self.under(goes_on, |this| this.term(right))?
                 };
                 let right = self.convert(&right, Type::Bool, false)?;
                 Some(Term::Column(
@@ -356,9 +378,18 @@ impl Compiler<'_, '_> {
                 let of = self.term(of)?;
                 self.cast(of, expr.ty, *explicit)
             }
-            ExprKind::Assign { target, operator, value, gives_old: false } => {
-                self.assign(target, *operator, value)
+            ExprKind::Assign { target, operator, value, gives_old } => {
+                let (old, new) = self.assign(target, *operator, value)?;
+                Some(if *gives_old { old } else { new })
             }
+            ExprKind::Call { function, args } => self.call(&program.functions[*function], args),
+            ExprKind::List(items) if !matches!(expr.ty, Type::Array(..)) => {
+                let terms = items
+                    .iter()
+                    .map(|item| self.term(item).filter(|it| !matches!(it, Term::List(_))));
+                terms.collect::<Option<_>>().map(Term::List)
+            }
+            ExprKind::Index { of, key } => self.item(of, key),
             ExprKind::Static { class: "Math" | "", name, args } => {
                 self.function(program.string(*name), args)
             }
@@ -370,9 +401,10 @@ impl Compiler<'_, '_> {
         }
     }
 
-    fn cast(&mut self, term: Term, to: Type, explicit: bool) -> Option<Term> {
+    pub(super) fn cast(&mut self, term: Term, to: Type, explicit: bool) -> Option<Term> {
         match term {
             _ if to == Type::Def => Some(term),
+            Term::List(_) if to == Type::Class("List") => Some(term),
             Term::Constant(value) => cast(value, to, explicit).ok().map(Term::Constant),
             _ => Some(Term::Column(to, self.convert(&term, to, explicit)?)),
         }
@@ -382,29 +414,60 @@ impl Compiler<'_, '_> {
         let holds = self.column(condition, Type::Bool)?;
         let (fails, ty) = (self.not(holds)?, if ty.is_numeric() { ty } else { Type::Def });
         let mut branch = |condition, expr| {
-            self.term_where(condition, expr).and_then(|it| self.cast(it, ty, true))
+            self.under(condition, |this| this.term(expr)).and_then(|it| self.cast(it, ty, true))
         };
         match holds {
             TRUE => branch(TRUE, then),
             FALSE => branch(TRUE, otherwise),
             _ => {
                 let (then, otherwise) = (branch(holds, then)?, branch(fails, otherwise)?);
-                self.merge(holds, &then, &otherwise)
+                self.merge(holds, then, otherwise)
             }
         }
     }
 
-    fn assign(&mut self, target: &Expr, operator: Option<Binary>, value: &Expr) -> Option<Term> {
+    fn item(&mut self, of: &Expr, key: &Expr) -> Option<Term> {
+        let (items, key) = (self.term(of)?.items()?, self.term(key)?);
+        let length = items.len() as i32;
+        if let Term::Constant(Value::Int(at)) = key {
+            return items
+                .into_iter()
+                .nth(usize::try_from(if at < 0 { at + length } else { at }).ok()?);
+        }
+        // The interpreter gets negative indexes, which count from the end, and those out of range.
+        let (key, mut parts, mut is_known) =
+            (Some(key).filter(|it| it.ty() == Some(Type::Int))?, Vec::new(), FALSE);
+        for (at, item) in (0..).zip(items) {
+            let is_at = self.binary(Binary::Equal, &key, &Term::Constant(Value::Int(at)))?;
+            let is_at = self.convert(&is_at, Type::Bool, false)?;
+            is_known = self.or(is_known, is_at)?;
+            parts.push((is_at, item));
+        }
+        let is_unknown = self.not(is_known)?;
+        self.fail_where(is_unknown)?;
+        self.join(parts)
+    }
+
+    /// Returns the variable's old value and its new one.
+    fn assign(
+        &mut self,
+        target: &Expr,
+        operator: Option<Binary>,
+        value: &Expr,
+    ) -> Option<(Term, Term)> {
         let ExprKind::Local(slot) = target.kind else { return None };
-        let (old, mut new) = (self.locals[slot].clone()?, self.term(value)?);
+        let (old, mut new) = (self.frame.locals[slot].clone()?, self.term(value)?);
         if let Some(operator) = operator {
             let ty = Some(target.ty).filter(|ty| ty.is_primitive()).or(old.ty())?;
             new = self.binary(operator, &old, &new).and_then(|it| self.cast(it, ty, true))?;
         }
-        let merged =
-            if self.active == TRUE { new.clone() } else { self.merge(self.active, &new, &old)? };
+        let merged = if self.depth == self.frame.depths[slot] {
+            new.clone()
+        } else {
+            self.merge(self.active, new.clone(), old.clone())?
+        };
         self.set(slot, merged);
-        Some(new)
+        Some((old, new))
     }
 
     fn doc_field(&mut self, field: &Expr, part: DocPart) -> Option<Term> {
@@ -427,6 +490,26 @@ impl Compiler<'_, '_> {
     }
 
     fn binary(&mut self, operator: Binary, left: &Term, right: &Term) -> Option<Term> {
+        if matches!(left, Term::Mixed(_)) || matches!(right, Term::Mixed(_)) {
+            let mut parts = Vec::new();
+            for (first, left) in left.clone().variants() {
+                for (second, right) in right.clone().variants() {
+                    let both = self.and(first, second)?;
+                    parts.push((
+                        both,
+                        self.under(both, |this| this.binary(operator, &left, &right))?,
+                    ));
+                }
+            }
+            return self.join(parts);
+        }
+        if let (Term::Constant(first), Term::Constant(second), Some(_)) =
+            (left, right, left.ty().and(right.ty()))
+        {
+            return operators::binary(operator, first, second, self.machine.heap)
+                .ok()
+                .map(Term::Constant);
+        }
         let ty = match (left.ty()?, right.ty()?) {
             (Type::Bool, Type::Bool) => Type::Bool,
             (left, right) => Some(left.promote(right)).filter(|ty| ty.is_numeric())?,

@@ -7,6 +7,7 @@
 
 mod compile;
 mod kernels;
+mod statements;
 
 use crate::library::scoring::{Decay, Origin};
 use crate::{Result, Runner};
@@ -67,14 +68,16 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// `None` if the script does more than arithmetic and conditions. `column_of` gives `None` for
+    /// `None` if the script does more than arithmetic, conditions, calls and loops of a fixed length. `column_of` gives `None` for
     /// a field that is not a column of numbers.
     pub fn compile(
         runner: &mut Runner,
         column_of: &dyn Fn(&str) -> Option<Column>,
         result: Kind,
     ) -> Option<Self> {
-        compile::compile(runner, column_of, result)
+        [true, false]
+            .into_iter()
+            .find_map(|keeps_types| compile::compile(runner, column_of, result, keeps_types))
     }
 
     pub fn fields(&self) -> &[String] {
