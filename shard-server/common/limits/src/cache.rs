@@ -87,6 +87,13 @@ impl<T: Send + Sync + 'static> Cached<T> {
         Ok(entry)
     }
 
+    /// The value, unless it has been evicted or is being built.
+    pub fn get(&self) -> Option<Arc<Entry<T>>> {
+        let slot = self.0.get()?;
+        slot.used_at.store(CLOCK.load(Relaxed), Relaxed);
+        slot.value.try_lock_for(CHECK_EVERY)?.clone()
+    }
+
     /// The memory of the value: 0 if there is none, or if it is being built.
     pub fn bytes(&self) -> usize {
         let held = self.0.get().and_then(|slot| slot.value.try_lock_for(CHECK_EVERY)?.clone());

@@ -6,12 +6,14 @@ mod effort;
 pub mod language;
 mod regex;
 pub mod syntax;
+mod trigrams;
 
 use std::hash::Hash;
 
 pub use effort::Effort;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+pub use trigrams::Trigram;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AutomatonError {

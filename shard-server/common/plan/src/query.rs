@@ -141,6 +141,29 @@ impl Plan {
         Self::Bool(Bool { should, minimum_should_match: 1, ..Bool::default() })
     }
 
+    /// Whether what it matches in a segment depends on nothing else: not on the other segments' terms,
+    /// and not on a script.
+    pub fn depends_only_on_segment(&self) -> bool {
+        let all = |plans: &[Self]| plans.iter().all(Self::depends_only_on_segment);
+        match self {
+            Self::MatchNone | Self::MatchAll | Self::FieldExists { .. } => true,
+            Self::Term { .. }
+            | Self::Terms { .. }
+            | Self::Synonyms { .. }
+            | Self::Blended { .. } => true,
+            Self::ByteValues { .. } | Self::NumberRange { .. } | Self::NumberSet { .. } => true,
+            Self::Interval(_) | Self::GeoWithin { .. } | Self::GeoPolygon { .. } => true,
+            Self::Phrase(phrase) => phrase.max_expansions.is_none(),
+            Self::Bool(it) => {
+                all(&it.must) && all(&it.filter) && all(&it.should) && all(&it.must_not)
+            }
+            Self::DisMax { plans, .. } => all(plans),
+            Self::ConstantScore(plan) | Self::Boost { plan, .. } => plan.depends_only_on_segment(),
+            Self::Nested(nested) => nested.plan.depends_only_on_segment(),
+            _ => false,
+        }
+    }
+
     /// Matches if all do, and adds up their scores.
     pub fn all(must: Vec<Self>) -> Self {
         Self::Bool(Bool { must, ..Bool::default() })

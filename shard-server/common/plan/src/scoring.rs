@@ -170,6 +170,18 @@ impl Distance {
         field
     }
 
+    /// A lower bound on the distance to any value between two.
+    pub fn least_to(&self, (min, max): (u64, u64)) -> f64 {
+        let is_outside = match *self {
+            Self::Number { format, origin, .. } => {
+                origin < format.to_f64(min) || origin > format.to_f64(max)
+            }
+            Self::Integer { origin, .. } => origin < decode_i64(min) || origin > decode_i64(max),
+            Self::Meters { .. } => false,
+        };
+        if is_outside { self.to(min).min(self.to(max)) } else { 0.0 }
+    }
+
     pub fn to(&self, encoded: u64) -> f64 {
         match *self {
             Self::Number { format, origin, .. } => (format.to_f64(encoded) - origin).abs(),

@@ -31,6 +31,10 @@ impl Inline {
         Self { max_running: workers.saturating_sub(1), running, skips_left, watchdog: Once::new() }
     }
 
+    pub(crate) fn is_idle(&self) -> bool {
+        self.running.load(Relaxed) == 0
+    }
+
     pub fn try_acquire(&self) -> Option<InlinePermit<'_>> {
         if self.skips_left.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
             return None;

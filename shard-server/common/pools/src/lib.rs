@@ -67,6 +67,11 @@ impl Pools {
         }
     }
 
+    /// Whether no search is running or waiting.
+    pub fn is_idle(&self) -> bool {
+        self.inline.is_idle() && self.search.depth() == 0
+    }
+
     pub fn stats(&self) -> Vec<PoolStats> {
         self.all().map(Pool::stats).into()
     }

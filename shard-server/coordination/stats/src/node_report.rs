@@ -82,6 +82,7 @@ impl CopyStats {
         }
         let (sum, other) = (&mut self.search, &other.search);
         add_fields!(sum, other; scrolls points_in_time cache_hits cache_misses cache_bytes);
+        add_fields!(sum.filter_cache, other.filter_cache; hits misses filters bytes);
         let add_phases = |sum: &mut PhaseCounts, other: &PhaseCounts| {
             add_fields!(sum, other; queries query_nanos fetches fetch_nanos);
         };
@@ -144,6 +145,9 @@ impl Handle for ReadCopyReports {
                     report.stats.search = service.search_stats(shard);
                     report.stats.documents = service.counters.documents.of(shard);
                     if let Ok((_, view)) = service.context.host().view(shard) {
+                        let (cache, (filters, bytes)) =
+                            (&mut report.stats.search.filter_cache, view.filter_cache_size());
+                        (cache.filters, cache.bytes) = (filters as u64, bytes as u64);
                         let sizes = view.field_data_bytes().into_iter();
                         report.stats.field_data =
                             sizes.map(|(field, bytes)| (field, bytes as u64)).collect();

@@ -5,9 +5,11 @@ pub mod aggs;
 pub mod disk;
 mod error;
 pub mod log;
+mod radix_sort;
 pub mod search;
 pub mod segment;
 pub mod shard;
+mod simd;
 pub mod suggest;
 
 pub use error::{Error, Result};

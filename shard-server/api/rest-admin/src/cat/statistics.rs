@@ -16,12 +16,20 @@ pub(super) const STATISTICS: &[Column<CopyStats>] = &[
     unmeasured("fielddata.evictions,fe,fielddataEvictions"),
     extra_column(
         "query_cache.memory_size,qcm,queryCacheMemory",
-        "always 0: there is no query cache",
-        |_| Cell::Bytes(0),
+        "size of the filter cache",
+        |it| Cell::Bytes(it.search.filter_cache.bytes),
     ),
-    extra_column("query_cache.evictions,qce,queryCacheEvictions", "always 0", |_| Cell::Count(0)),
-    extra_column("query_cache.hit_count,qchc,queryCacheHitCount", "always 0", |_| Cell::Count(0)),
-    extra_column("query_cache.miss_count,qcmc,queryCacheMissCount", "always 0", |_| Cell::Count(0)),
+    unmeasured("query_cache.evictions,qce,queryCacheEvictions"),
+    extra_column(
+        "query_cache.hit_count,qchc,queryCacheHitCount",
+        "hits of the filter cache",
+        |it| Cell::Count(it.search.filter_cache.hits),
+    ),
+    extra_column(
+        "query_cache.miss_count,qcmc,queryCacheMissCount",
+        "misses of the filter cache",
+        |it| Cell::Count(it.search.filter_cache.misses),
+    ),
     extra_column(
         "request_cache.memory_size,rcm,requestCacheMemory",
         "size of the request cache",

@@ -59,7 +59,7 @@ fn render_field(field: FieldUsage) -> Value {
     parts.extend(sizes(&[
         ("stored_fields", field.stored),
         ("doc_values", field.column),
-        ("points", 0),
+        ("points", field.points),
         ("norms", field.norms),
         ("term_vectors", 0),
         ("knn_vectors", 0),

@@ -221,12 +221,12 @@ pub(crate) fn render_sections(
         "flush": {"total": storage.flushes, "total_time_in_millis": storage.flush_nanos / 1_000_000},
         "warmer": {"current": 0, "total": 0, "total_time_in_millis": 0},
         "query_cache": {
-            "memory_size_in_bytes": 0,
-            "total_count": 0,
-            "hit_count": 0,
-            "miss_count": 0,
-            "cache_size": 0,
-            "cache_count": 0,
+            "memory_size_in_bytes": counts.filter_cache.bytes,
+            "total_count": counts.filter_cache.hits + counts.filter_cache.misses,
+            "hit_count": counts.filter_cache.hits,
+            "miss_count": counts.filter_cache.misses,
+            "cache_size": counts.filter_cache.filters,
+            "cache_count": counts.filter_cache.filters,
             "evictions": 0,
         },
         "fielddata": {

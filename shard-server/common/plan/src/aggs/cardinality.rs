@@ -45,6 +45,15 @@ impl Cardinality {
         2 * size_of::<u64>()
     }
 
+    /// Like [`Self::insert`] for each.
+    pub fn insert_all(&mut self, hashes: &[u64]) -> usize {
+        let State::Registers(registers) = &mut self.state else {
+            return hashes.iter().map(|hash| self.insert(*hash)).sum();
+        };
+        hashes.iter().for_each(|hash| record(registers, *hash));
+        0
+    }
+
     pub(super) fn heap_bytes(&self) -> usize {
         match &self.state {
             State::Hashes(hashes) => hashes.capacity() * (size_of::<u64>() + 2),
@@ -91,7 +100,9 @@ fn estimate(registers: &[u8]) -> f64 {
     let len = registers.len() as f64;
     let zeros = registers.iter().filter(|&&run| run == 0).count() as f64;
     let filled = registers.iter().filter(|&&run| run > 0);
-    let harmonic: f64 = filled.map(|&run| 0.5f64.powi(run.into())).sum();
+    // Lowering the exponent of 1 by `run` gives 2 to the power of `-run`.
+    let harmonic: f64 =
+        filled.map(|&run| f64::from_bits(1f64.to_bits() - (u64::from(run) << 52))).sum();
     let (mut power, mut weight, mut correction) = (zeros / len, 1.0, zeros / len);
     for _ in 0..40 {
         power *= power;

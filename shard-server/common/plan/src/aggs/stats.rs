@@ -23,29 +23,35 @@ impl Sum {
     #[inline]
     pub fn add(&mut self, term: f64) {
         let sum = self.rounded + term;
-        let kept = sum - self.rounded;
-        self.compensation += (self.rounded - (sum - kept)) + (term - kept);
+        self.compensation += rounding_error(self.rounded, term, sum);
         self.rounded = sum;
     }
 
-    /// Adds in several lanes, so that no term waits for the one before it.
-    #[inline]
-    pub fn add_all(&mut self, terms: &[f64]) {
-        let (groups, rest) = terms.as_chunks::<LANES>();
+    /// Adds a term for each value, in several lanes, so that no term waits for the one before it.
+    #[inline(always)]
+    pub fn add_all(&mut self, values: &[f64], term: impl Fn(f64) -> f64) {
+        let (groups, rest) = values.as_chunks::<LANES>();
         if !groups.is_empty() {
             let (mut rounded, mut compensation) = ([0.0; LANES], [0.0; LANES]);
             for group in groups {
-                for lane in 0..LANES {
-                    let mut sum = Self { rounded: rounded[lane], compensation: compensation[lane] };
-                    sum.add(group[lane]);
-                    (rounded[lane], compensation[lane]) = (sum.rounded, sum.compensation);
-                }
+                let terms: [_; LANES] = std::array::from_fn(|lane| term(group[lane]));
+                let sums: [_; LANES] = std::array::from_fn(|lane| rounded[lane] + terms[lane]);
+                compensation = std::array::from_fn(|lane| {
+                    compensation[lane] + rounding_error(rounded[lane], terms[lane], sums[lane])
+                });
+                rounded = sums;
             }
-            (0..LANES).for_each(|lane| {
-                self.merge(Self { rounded: rounded[lane], compensation: compensation[lane] })
-            });
+            self.merge_lanes(&rounded, &compensation);
         }
-        rest.iter().for_each(|term| self.add(*term));
+        rest.iter().for_each(|value| self.add(term(*value)));
+    }
+
+    /// If this were inlined, the compiler would keep each lane in a register of its own.
+    #[inline(never)]
+    fn merge_lanes(&mut self, rounded: &[f64; LANES], compensation: &[f64; LANES]) {
+        (0..LANES).for_each(|lane| {
+            self.merge(Self { rounded: rounded[lane], compensation: compensation[lane] })
+        });
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -56,6 +62,12 @@ impl Sum {
     pub fn value(self) -> f64 {
         if self.rounded.is_finite() { self.rounded + self.compensation } else { self.rounded }
     }
+}
+
+#[inline(always)]
+fn rounding_error(left: f64, right: f64, sum: f64) -> f64 {
+    let kept = sum - left;
+    (left - (sum - kept)) + (right - kept)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -35,6 +35,33 @@ impl TDigest {
         (self.centroids.capacity() - before) * size_of::<Centroid>()
     }
 
+    /// How many values [`Self::add_sorted`] needs, since fewer must be kept exactly.
+    pub fn batch_len(&self) -> usize {
+        (self.compression * BUFFER_FACTOR) as usize + 1
+    }
+
+    /// Adds ascending values, in centroids as large as a digest of them alone would have. Returns how
+    /// many bytes the digest grew by.
+    pub fn add_sorted(&mut self, values: &[f64]) -> usize {
+        let (before, total, mut start) = (self.centroids.capacity(), values.len() as f64, 0);
+        let room = |at: usize| {
+            let fraction = at as f64 / total;
+            (total * (fraction * (1.0 - fraction)).max(0.0).sqrt() / self.compression) as usize
+        };
+        while start < values.len() {
+            let weight = room(start).min(room(start + room(start))).max(1);
+            let (first, run) = (values[start], &values[start..start + weight]);
+            let above = run[1..].iter().map(|value| value - first).sum::<f64>() / weight as f64;
+            let mean = if above.is_finite() { first + above } else { first };
+            self.centroids.push(Centroid { mean, weight: weight as f64 });
+            start += weight;
+        }
+        if self.is_full() {
+            self.sort_centroids();
+        }
+        (self.centroids.capacity() - before) * size_of::<Centroid>()
+    }
+
     /// Sorts the centroids, and compresses them if the buffer is full. Call it before reading.
     pub fn sort_centroids(&mut self) {
         self.centroids.sort_unstable_by(|left, right| left.mean.total_cmp(&right.mean));

@@ -7,11 +7,12 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, poll_immediate};
 use sakuin_cluster::PodName;
 use sakuin_dsl::Error;
 use sakuin_transport::Handle;
 use serde::Serialize;
+use tokio::time::timeout;
 
 use super::replica_selection::{CostClass, InFlightCall, Pods};
 use super::scope::SearchScope;
@@ -25,7 +26,7 @@ const MAX_CALL_TIME: Duration = Duration::from_secs(15 * 60);
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 /// How long a phase waits for a copy that is up but not serving, as during a promotion.
 const MAX_WAIT_FOR_COPY: Duration = Duration::from_secs(5);
-/// The longest that a peer's call is delayed, so that it can carry this pod's top hits.
+/// On a busy pod, the longest that a peer's call is delayed, so that it can carry this pod's top hits.
 const MAX_PEER_DELAY: Duration = Duration::from_millis(1);
 
 /// One round of calls in a search: what to send to each pod, and how to merge its answer.
@@ -61,9 +62,14 @@ pub(crate) async fn fan_out<P: Phase>(
         FanOut { service, scope, phase, pending: ordinals, attempts, copy_errors, failed, started };
     let mut wait = run.dispatch(true);
     while !run.pending.is_empty() {
-        match tokio::time::timeout(wait, next_reply(&mut run.attempts)).await {
-            Ok((attempt, reply)) => run.on_reply(attempt, reply),
-            Err(_) => run.on_tick(),
+        let next = next_reply(&mut run.attempts);
+        let reply = match wait {
+            Some(wait) => timeout(wait, next).await.ok(),
+            None => poll_immediate(next).await,
+        };
+        match reply {
+            Some((attempt, reply)) => run.on_reply(attempt, reply),
+            None => run.on_tick(),
         }
         wait = run.dispatch(false);
     }
@@ -111,8 +117,8 @@ fn contains_sorted(sorted: &[ShardOrdinal], ordinal: &ShardOrdinal) -> bool {
 
 impl<P: Phase> FanOut<'_, P> {
     /// Calls a copy of each pending shard that has no call in flight. Returns how long to wait for
-    /// replies.
-    fn dispatch(&mut self, is_first: bool) -> Duration {
+    /// replies, or `None` if a peer's call has been held back in case this pod answers at once.
+    fn dispatch(&mut self, is_first: bool) -> Option<Duration> {
         let is_covered = |ordinal: &ShardOrdinal| {
             self.attempts.iter().any(|it| contains_sorted(&it.ordinals, ordinal))
         };
@@ -138,8 +144,13 @@ impl<P: Phase> FanOut<'_, P> {
             self.start(&pod, ordinals, hedge_at, now);
         }
         let hedges = self.attempts.iter().filter_map(|attempt| attempt.hedge_at);
-        let longest = if delays_peer { MAX_PEER_DELAY } else { CHECK_EVERY };
-        hedges.map(|at| at.saturating_duration_since(now)).fold(longest, Duration::min)
+        let longest = match delays_peer {
+            // An inline search yields once it proves slow, and the peer can then work beside it.
+            true if self.service.context.pools().is_idle() => return None,
+            true => MAX_PEER_DELAY,
+            false => CHECK_EVERY,
+        };
+        Some(hedges.map(|at| at.saturating_duration_since(now)).fold(longest, Duration::min))
     }
 
     fn candidates(&self, ordinal: ShardOrdinal, except: Option<&PodName>) -> Pods {
@@ -189,7 +200,9 @@ impl<P: Phase> FanOut<'_, P> {
     }
 
     fn fail(&mut self, ordinal: ShardOrdinal, error: ShardError) {
-        self.pending.retain(|pending| *pending != ordinal);
+        if let Ok(at) = self.pending.binary_search(&ordinal) {
+            self.pending.remove(at);
+        }
         self.failed.push((ordinal, error));
     }
 
@@ -211,11 +224,14 @@ impl<P: Phase> FanOut<'_, P> {
                 {
                     self.record_error(*ordinal, pod, error.clone());
                 }
-                for ordinal in &attempt.ordinals {
-                    if reply.failures.iter().all(|(failed, _)| failed != ordinal) {
-                        self.scope.shard_mut(*ordinal).served_by = Some(pod.clone());
-                        self.pending.retain(|pending| pending != ordinal);
-                    }
+                let mut failed: Vec<_> =
+                    reply.failures.iter().map(|(ordinal, _)| *ordinal).collect();
+                failed.sort_unstable();
+                let is_served = |it: &ShardOrdinal| {
+                    contains_sorted(&attempt.ordinals, it) && !contains_sorted(&failed, it)
+                };
+                for ordinal in self.pending.extract_if(.., |it| is_served(it)) {
+                    self.scope.shard_mut(ordinal).served_by = Some(pod.clone());
                 }
                 self.phase.accept(self.scope, reply.answer);
             }

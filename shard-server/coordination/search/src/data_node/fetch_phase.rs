@@ -110,7 +110,7 @@ impl Handle for FetchCall {
     type Service = SearchService;
 
     async fn handle(self, service: Arc<SearchService>) -> PodReply<RenderedHits> {
-        let is_plain = self.shards.specs.iter().all(|spec| spec.is_source_only());
+        let is_plain = self.shards.specs.iter().all(|spec| spec.is_light());
         let size = if is_plain && self.keys.len() <= MAX_INLINE_HITS {
             JobSize::Inline
         } else {

@@ -26,6 +26,7 @@ impl WithMapping for Searcher<'_> {
         let similarities = index.schema().map(|schema| schema.similarities().clone());
         self.with_source_parser(sakuin_dsl::script::read_source)
             .with_source_tokenizer(Rc::new(Tokenizer(Arc::clone(index))))
+            .with_filter_cache(index.schema().is_ok_and(|schema| schema.settings().filter_cache))
             .with_similarities(similarities.unwrap_or_default())
     }
 }

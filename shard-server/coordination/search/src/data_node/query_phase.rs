@@ -49,13 +49,12 @@ impl Handle for QueryCall {
     async fn handle(self, service: Arc<SearchService>) -> PodReply<QueryAnswer> {
         scheduler::admit_query(service.context.pools())?;
         let specs = || self.shards.specs.iter();
-        let size = if specs().any(|search| search.aggs.is_some() || search.query.limit > MANY_HITS)
-        {
-            JobSize::Large
-        } else if self.params.page.end <= MAX_INLINE_HITS
-            && specs().all(|search| can_run_inline(search))
+        let size = if self.params.page.end <= MAX_INLINE_HITS
+            && specs().all(|it| can_run_inline(it))
         {
             JobSize::Inline
+        } else if specs().any(|search| search.aggs.is_some() || search.query.limit > MANY_HITS) {
+            JobSize::Large
         } else {
             JobSize::Small
         };

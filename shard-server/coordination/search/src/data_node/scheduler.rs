@@ -5,9 +5,11 @@
 //! as one job for all its shards in the `search` pool, and idle threads join it if it runs long. If
 //! it runs long while other searches wait for a thread, it restarts in the `heavy_search` pool.
 
+use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
@@ -20,6 +22,10 @@ use super::cpu_meter::CpuMeter;
 
 /// Inline work starts no step after this long, and interrupts a running step after twice as long.
 const INLINE_FOR: Duration = Duration::from_millis(1);
+/// With this much expected to be left, a peer's working beside it is worth a second round trip.
+const YIELD_FROM: Duration = Duration::from_micros(150);
+/// With this much, idle threads are worth the hand-off to them.
+const SHARE_FROM: Duration = Duration::from_micros(500);
 const ADD_THREADS_AFTER: Duration = Duration::from_millis(2);
 /// A job counts as heavy once it has used this much CPU time while others wait for a thread.
 const HEAVY_AFTER: Duration = Duration::from_millis(30);
@@ -74,23 +80,14 @@ pub(super) enum JobSize {
 /// Dropping the future cancels the job.
 pub(super) async fn run<W: ParallelJob>(
     pools: &Pools,
-    size: JobSize,
+    mut size: JobSize,
     make: impl Fn() -> W,
 ) -> Result<W::Output> {
     let (work, mut done) = (make(), 0);
-    if size == JobSize::Inline
-        && let Some(permit) = pools.inline.try_acquire()
-    {
-        let started = Instant::now();
-        while started.elapsed() < INLINE_FOR {
-            match work.step(done, Some(started + 2 * INLINE_FOR)) {
-                Step::Last(output) => return Ok(output),
-                Step::Done => done += 1,
-                Step::Interrupted => {
-                    permit.overran();
-                    break;
-                }
-            }
+    if size == JobSize::Inline {
+        match run_inline(pools, &work, &mut done).await {
+            Ok(output) => return Ok(output),
+            Err(proven) => size = proven,
         }
     }
     let cores = pools.heavy_search.max_threads();
@@ -101,6 +98,52 @@ pub(super) async fn run<W: ParallelJob>(
     pools.heavy_search.refuse_backlog(MAX_BACKLOG, MAX_DELAY).map_err(pool_error)?;
     let output = run_in(&pools.heavy_search, cores, JobSize::Large, (make(), 0), &|| false).await?;
     output.ok_or_else(|| Error::internal("a search ended with no result"))
+}
+
+/// Runs steps on this thread while the rest looks short. If it stops early, it returns the size of what
+/// is left.
+async fn run_inline<W: ParallelJob>(
+    pools: &Pools,
+    work: &W,
+    done: &mut usize,
+) -> std::result::Result<W::Output, JobSize> {
+    let permit = pools.inline.try_acquire().ok_or(JobSize::Small)?;
+    let (started, mut has_yielded) = (Instant::now(), false);
+    loop {
+        match work.step(*done, Some(started + 2 * INLINE_FOR)) {
+            Step::Last(output) => return Ok(output),
+            Step::Done => *done += 1,
+            Step::Interrupted => {
+                permit.overran();
+                return Err(JobSize::Large);
+            }
+        }
+        let (spent, left) = (started.elapsed(), work.steps().saturating_sub(*done));
+        let expected = spent.mul_f64(left as f64 / *done as f64);
+        if left > 1 && expected > SHARE_FROM && pools.search.depth() == 0 {
+            return Err(JobSize::Large);
+        }
+        if spent > INLINE_FOR {
+            return Err(JobSize::Small);
+        }
+        if expected > YIELD_FROM && !std::mem::replace(&mut has_yielded, true) {
+            // The coordinator then sends the calls that it has held back.
+            yield_once().await;
+        }
+    }
+}
+
+/// Unlike tokio's `yield_now`, it does not wait for the runtime to poll its sockets.
+async fn yield_once() {
+    let mut is_first = true;
+    poll_fn(|context| match std::mem::take(&mut is_first) {
+        true => {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }
+        false => Poll::Ready(()),
+    })
+    .await
 }
 
 struct RunningJob<W> {

@@ -168,6 +168,13 @@ impl ShardSearch<'_> {
                 found => summary.aggs = found?,
             }
         }
+        let (filter_hits, filter_misses) = searcher.filter_lookups();
+        if filter_hits + filter_misses > 0 {
+            self.service.count(&self.shard.key, |stats| {
+                stats.filter_cache.hits += filter_hits;
+                stats.filter_cache.misses += filter_misses;
+            });
+        }
         Ok((summary, Some(hits)))
     }
 

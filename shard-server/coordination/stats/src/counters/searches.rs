@@ -23,6 +23,16 @@ pub struct SearchStats {
     pub cache_hits: u64,
     pub cache_misses: u64,
     pub cache_bytes: u64,
+    pub filter_cache: FilterCacheStats,
+}
+
+/// A filter counts once for each segment.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct FilterCacheStats {
+    pub hits: u64,
+    pub misses: u64,
+    pub filters: u64,
+    pub bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

@@ -136,14 +136,10 @@ impl FetchOptions {
 }
 
 impl FetchSpec {
-    /// Whether a hit is little more than a copy of its `_source`, so that the size of the response
-    /// bounds the work.
-    pub fn is_source_only(&self) -> bool {
-        self.source.keeps_all()
-            && !self.source.is_hidden()
-            && self.stored.is_none()
-            && self.fields.is_empty()
-            && self.computed.is_empty()
+    /// Whether a hit is little more than a copy of its `_source` or of some of its values, so that no
+    /// query, script or analyzer runs for it.
+    pub fn is_light(&self) -> bool {
+        self.computed.is_empty()
             && self.highlight.is_empty()
             && self.named.is_empty()
             && self.inner_hits.is_empty()

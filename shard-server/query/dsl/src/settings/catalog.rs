@@ -58,6 +58,7 @@ const APPLIED: &[Setting] = &[
     setting("query.default_field", List, "*", Dynamic),
     setting("query_string.lenient", Flag, "false", Static),
     setting("refresh_interval", Time, "1s", Dynamic),
+    setting("queries.cache.enabled", Flag, "true", Static),
     setting("requests.cache.enable", Flag, "true", Dynamic),
     // The index that this one was copied from. `migrate` uses these to recognize the copies that it
     // made.

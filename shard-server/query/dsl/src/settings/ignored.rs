@@ -58,7 +58,6 @@ pub(super) const IN_ELASTICSEARCH: &[Setting] = &[
     setting("merge.scheduler.max_thread_count", POSITIVE, "1", Dynamic),
     setting("percolator.map_unmapped_fields_as_text", Flag, "false", Static),
     setting("priority", COUNT, "1", Dynamic),
-    setting("queries.cache.enabled", Flag, "true", Static),
     setting("recovery.type", Text, "", Static),
     setting("recovery.use_synthetic_source", Flag, "", Final),
     setting("routing.allocation.disk.watermark.ignore", Flag, "false", Dynamic),

@@ -20,6 +20,7 @@ pub struct Settings {
 
     pub hidden: bool,
     pub blocks: Blocks,
+    pub filter_cache: bool,
     pub request_cache: bool,
     pub default_fields: Vec<String>,
     pub lenient: bool,
@@ -95,6 +96,7 @@ impl Settings {
                 write: flag("blocks.write")?,
                 metadata: flag("blocks.metadata")?,
             },
+            filter_cache: flag("queries.cache.enabled")?,
             request_cache: flag("requests.cache.enable")?,
             default_fields,
             lenient: flag("query_string.lenient")?,

@@ -23,6 +23,7 @@ use sakuin_plan::aggs::{
 };
 
 use crate::search::{Collector, Result, Searcher};
+use crate::segment::Bits;
 use budget::{Budget, trim};
 use sub_aggregators::SubAggregators;
 pub(crate) use values::OrdinalsCache;
@@ -81,33 +82,44 @@ impl<'r> Rows<'r> {
         Ok((Self { docs, owners, scores, ..*self }, budget.scratch(chunk.values * VALUE_BYTES)?))
     }
 
+    /// The first row alone.
+    fn first(&self) -> Self {
+        let scores = &self.scores[..self.scores.len().min(1)];
+        Self { docs: &self.docs[..1], owners: &self.owners[..1], scores, ..*self }
+    }
+
     /// Ascending rows that all have the same owner.
     fn top_level(docs: &'r [DocId], scores: &'r [f32]) -> Self {
         static OWNERS: [u32; BATCH] = [0; BATCH];
         Self { docs, owners: &OWNERS[..docs.len()], scores, owner_count: 1, ascends: true }
     }
 
-    /// Calls `each` with `docs`, which ascend, a batch at a time. They all score 1.
+    /// Calls `each` with a set of rows, a batch at a time. They all score 1.
     fn scan(
         searcher: &Searcher,
-        mut docs: impl Iterator<Item = DocId>,
+        rows: &Bits,
         mut each: impl FnMut(&Rows) -> Result<()>,
     ) -> Result<()> {
-        let (mut batch, scores) = (Vec::new(), [1.0; BATCH]);
-        loop {
+        let (mut batch, scores, mut from) = (Vec::new(), [1.0; BATCH], 0);
+        while let Some(first) = rows.next(from) {
+            from = (first / BATCH as DocId + 1) * BATCH as DocId;
             batch.clear();
-            batch.extend(docs.by_ref().take(BATCH));
-            if batch.is_empty() {
-                return Ok(());
-            }
+            rows.push_members(first..from, &mut batch);
             each(&Rows::top_level(&batch, &scores[..batch.len()]))?;
             searcher.check()?;
         }
+        Ok(())
     }
 }
 
 trait Aggregator<'a> {
     fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()>;
+
+    /// Called next at the top level if every row of the segment matches. Returns true if it has
+    /// collected them all from the segment's statistics, and so needs no batches.
+    fn collect_segment(&mut self) -> Result<bool> {
+        Ok(false)
+    }
 
     /// How many of `rows` to give to `collect` next: at least one.
     fn next_chunk(&self, rows: &Rows) -> Chunk {
@@ -163,7 +175,7 @@ impl<'a> AggContext<'a> {
                 Box::new(WeightedAverage::new(self, value, weight)?)
             }
             AggKind::Cardinality { source, threshold } => {
-                Box::new(Cardinality::aggregator(self, source, *threshold)?)
+                Box::new(Cardinality::new(self, source, *threshold)?)
             }
             AggKind::TDigest { source, compression } => {
                 Box::new(Quantiles::digest(self, source, *compression)?)
@@ -285,6 +297,10 @@ impl<'a> Collector<'a> for AggCollector<'a> {
 
     fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
         self.aggregators(searcher)?.enter_segment(searcher, ord)
+    }
+
+    fn collect_segment(&mut self) -> Result<bool> {
+        self.aggregators.as_mut().map_or(Ok(true), SubAggregators::collect_segment)
     }
 
     fn collect(&mut self, docs: &[DocId], scores: &[f32]) -> Result<()> {

@@ -8,9 +8,12 @@ use sakuin_plan::aggs::{AggPlan, Partial, Partials};
 
 use super::{AggContext, Aggregator, BATCH, Budget, Rows, trim};
 use crate::search::{Result, Searcher};
+use crate::simd::select::ascends;
 
 pub(super) struct SubAggregators<'a> {
     aggregators: Vec<Box<dyn Aggregator<'a> + 'a>>,
+    /// Which of them have collected all of the current segment.
+    done: Vec<bool>,
     docs: Vec<DocId>,
     scores: Vec<f32>,
     budget: Rc<Budget>,
@@ -24,15 +27,38 @@ impl<'a> SubAggregators<'a> {
     ) -> Result<Self> {
         let context = AggContext { max_owners, ..context.clone() };
         let aggregators = plans.iter().map(|plan| context.build(plan)).collect::<Result<_>>()?;
-        Ok(Self { aggregators, docs: Vec::new(), scores: Vec::new(), budget: context.budget })
+        Ok(Self {
+            aggregators,
+            done: vec![false; plans.len()],
+            docs: Vec::new(),
+            scores: Vec::new(),
+            budget: context.budget,
+        })
     }
 
     pub fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.done.fill(false);
         self.aggregators.iter_mut().try_for_each(|child| child.enter_segment(searcher, ord))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.aggregators.is_empty()
+    }
+
+    /// As [`Aggregator::collect_segment`]. Those that need no batches then get none.
+    pub fn collect_segment(&mut self) -> Result<bool> {
+        self.done = self
+            .aggregators
+            .iter_mut()
+            .map(|child| child.collect_segment())
+            .collect::<Result<_>>()?;
+        Ok(self.done.iter().all(|is_done| *is_done))
+    }
+
     pub fn collect(&mut self, rows: &Rows) -> Result<()> {
-        self.aggregators.iter_mut().try_for_each(|child| feed(&mut **child, *rows, &self.budget))
+        let mut pending =
+            self.aggregators.iter_mut().zip(&self.done).filter(|(_, is_done)| !**is_done);
+        pending.try_for_each(|(child, _)| feed(&mut **child, *rows, &self.budget))
     }
 
     /// Collects the rows at `indexes`, or else all of them, each with its bucket as its owner.
@@ -55,8 +81,7 @@ impl<'a> SubAggregators<'a> {
             docs.extend(indexes.iter().map(|&index| rows.docs[index as usize]));
             scores.clear();
             scores.extend(indexes.iter().map_while(|&index| rows.scores.get(index as usize)));
-            let ascends = docs.is_sorted_by(|left, right| left < right);
-            let rows = Rows { docs, owners, scores, owner_count, ascends };
+            let rows = Rows { docs, owners, scores, owner_count, ascends: ascends(docs) };
             self.aggregators
                 .iter_mut()
                 .try_for_each(|child| feed(&mut **child, rows, &self.budget))?;

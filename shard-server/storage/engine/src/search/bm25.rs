@@ -3,10 +3,11 @@
 
 use std::rc::Rc;
 
-use sakuin_plan::{Explanation, Similarity};
+use sakuin_plan::{DocId, Explanation, Similarity};
 use tantivy::fieldnorm::FieldNormReader;
 
 use crate::segment::{BlockMax, Norms};
+use crate::simd::vectorized;
 
 /// What a block's best document is chosen by, whatever the field's similarity.
 const BLOCK_CURVE: Curve = Curve { k1: Similarity::DEFAULT_K1, b: Similarity::DEFAULT_B };
@@ -82,7 +83,23 @@ impl Bm25 {
         self.saturate(frequency * self.field.per_occurrence[usize::from(norm)])
     }
 
+    /// Appends the score of each document.
     #[inline]
+    pub fn score_all(
+        &self,
+        docs: &[DocId],
+        frequencies: &[u32],
+        norms: Option<Norms>,
+        scores: &mut Vec<f64>,
+    ) {
+        let start = scores.len();
+        let per_occurrence =
+            |doc: &DocId| self.field.per_occurrence[usize::from(norm_of(norms, *doc))];
+        scores.extend(docs.iter().map(|doc| f64::from(per_occurrence(doc))));
+        saturate_all(self, frequencies, &mut scores[start..]);
+    }
+
+    #[inline(always)]
     fn saturate(&self, occurrences: f32) -> f32 {
         self.weight - self.weight / (1.0 + occurrences)
     }
@@ -156,7 +173,16 @@ impl Bm25 {
     }
 }
 
+vectorized! {
+    /// Turns what one occurrence weighs in each document into its score.
+    fn saturate_all(bm25: &Bm25, frequencies: &[u32], weights: &mut [f64]) {
+        for (weight, frequency) in weights.iter_mut().zip(frequencies) {
+            *weight = bm25.saturate(*frequency as f32 * *weight as f32).into();
+        }
+    }
+}
+
 #[inline]
-pub(super) fn norm_of(norms: Option<Norms>, doc: sakuin_plan::DocId) -> u8 {
+pub(super) fn norm_of(norms: Option<Norms>, doc: DocId) -> u8 {
     norms.map_or(NO_NORM, |norms| norms.get(doc))
 }

@@ -82,6 +82,14 @@ impl Breaker {
     /// Fails if any work has been cut short.
     #[inline]
     pub fn check_intact(&self) -> Result<()> {
+        let is_intact = self.tripped.get().is_none()
+            & self.read_failure.get().is_none()
+            & self.script_failure.get().is_none();
+        if is_intact { Ok(()) } else { self.failure() }
+    }
+
+    #[cold]
+    fn failure(&self) -> Result<()> {
         self.tripped.get().map_or(Ok(()), Err)?;
         self.read_failure.get().map_or(Ok(()), |error| Err(copy_of(error)))?;
         self.script_failure.get().map_or(Ok(()), |failure| Err(failure.clone().into()))

@@ -98,7 +98,8 @@ impl Searcher<'_> {
         first: &mut BTreeSet<Vec<u8>>,
     ) -> Result<()> {
         let start = wanted.after.map_or(Vec::new(), |after| [after, &[0]].concat());
-        let mut terms = index.terms.search(PrefixAutomaton(wanted), &start)?;
+        let mut terms =
+            index.terms.search(PrefixAutomaton(wanted), (&start, &[]), self.tracker())?;
         while let Some((term, info)) = terms.next()? {
             if wanted.is_past(first, term) {
                 break;
@@ -117,7 +118,7 @@ impl Searcher<'_> {
                 self.keep(wanted, first, term)?;
             }
         }
-        Ok(())
+        self.check()
     }
 
     fn column_terms(

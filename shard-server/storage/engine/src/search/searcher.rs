@@ -15,7 +15,7 @@ use super::SourceTokenizer;
 use super::bm25::FieldStats;
 use super::collect::{self, Collector, ShardHits, SortKeyReader};
 use super::queries::{self, Scoring};
-use super::scorers::windows;
+use super::scorers::next_window;
 use super::script::ScriptState;
 use super::{Breaker, Result, SearchControl, SearchError, SourceParser};
 use crate::segment::{AnyColumn, Bits, StringColumn, View};
@@ -36,6 +36,8 @@ pub struct Searcher<'a> {
     /// Set while `statistics` runs.
     recorded: RefCell<Option<Statistics>>,
     cached_stats: RefCell<Vec<(String, Rc<FieldStats>)>>,
+    /// The filter cache's hits and misses. `None` if it is not to be used.
+    filter_lookups: Option<Rc<Cell<(u64, u64)>>>,
     /// Scorers cannot return errors, so they leave them here.
     failure: Cell<Option<String>>,
 }
@@ -56,6 +58,7 @@ impl<'a> Searcher<'a> {
             scripts,
             recorded,
             cached_stats,
+            filter_lookups: None,
             failure,
         }
     }
@@ -63,6 +66,25 @@ impl<'a> Searcher<'a> {
     /// Scores by these, and not by the default BM25.
     pub fn with_similarities(self, similarities: Similarities) -> Self {
         Self { similarities, ..self }
+    }
+
+    /// Lets filters be cached, and be answered from the cache.
+    pub fn with_filter_cache(self, is_enabled: bool) -> Self {
+        Self { filter_lookups: is_enabled.then(Rc::default), ..self }
+    }
+
+    /// How often a segment's filter cache had a filter, and how often it did not.
+    pub fn filter_lookups(&self) -> (u64, u64) {
+        self.filter_lookups.as_deref().map(Cell::get).unwrap_or_default()
+    }
+
+    pub(super) fn caches_filters(&self) -> bool {
+        self.filter_lookups.is_some()
+    }
+
+    pub(super) fn count_filter_lookup(&self, is_hit: bool) {
+        let add = |(hits, misses)| (hits + u64::from(is_hit), misses + u64::from(!is_hit));
+        self.filter_lookups.iter().for_each(|counts| counts.update(add));
     }
 
     /// Lets scripts read `params._source`.
@@ -95,6 +117,7 @@ impl<'a> Searcher<'a> {
             source_parser: self.source_parser,
             source_tokenizer: self.source_tokenizer.clone(),
             scripts: self.scripts.clone(),
+            filter_lookups: self.filter_lookups.clone(),
             ..Self::new(self.view, self.control, self.global)
         }
     }
@@ -106,10 +129,17 @@ impl<'a> Searcher<'a> {
     /// Fails once the search has been cancelled, has run out of time, or has gone wrong.
     #[inline]
     pub fn check(&self) -> Result<()> {
+        self.check_intact()?;
+        self.breaker.check()
+    }
+
+    /// Like [`Self::check`], but it does not look for a new cancel or read the clock.
+    #[inline]
+    pub(super) fn check_intact(&self) -> Result<()> {
         // These first, since a scorer that read damage or was cut short may have left a failure that
         // is not real.
         self.view.check_intact()?;
-        self.breaker.check()?;
+        self.breaker.check_intact()?;
         self.failure.take().map_or(Ok(()), |reason| Err(SearchError::Invalid(reason)))
     }
 
@@ -171,7 +201,7 @@ impl<'a> Searcher<'a> {
         let mut hits = Vec::new();
         for rows in located.chunk_by(|left, right| left.0 == right.0) {
             let ord = rows[0].0;
-            let Some(mut scorer) = weight.scorer(ord)? else { continue };
+            let Some(mut scorer) = weight.scorer_for(ord, rows.len() as u64)? else { continue };
             for values in keys.iter().filter_map(|key| key.script.as_ref()) {
                 if values.output.is_bytes() && values.nested.is_none() {
                     self.precompute_strings(values, ord, rows.iter().map(|(_, doc)| *doc))?;
@@ -200,16 +230,16 @@ impl<'a> Searcher<'a> {
 
     fn matching_rows(&self, plan: &Plan, ord: usize) -> Result<Bits> {
         let max_doc = self.view.segment(ord).max_doc();
-        let (mut bits, mut docs) = (Bits::new(max_doc), Vec::new());
+        let (mut bits, mut docs, mut from) = (Bits::new(max_doc), Vec::new(), 0);
         if let Some(mut scorer) = self.weight(plan, None)?.scorer(ord)? {
-            for window in windows(max_doc) {
+            while let Some(window) = next_window(&mut *scorer, &mut from, max_doc) {
                 docs.clear();
                 scorer.fill(window, &mut docs);
                 docs.iter().for_each(|doc| bits.insert(*doc));
                 self.check()?;
             }
         }
-        Ok(bits)
+        self.check().map(|()| bits)
     }
 
     /// Runs `work`, and then releases the memory that it counted. It must have dropped its weights

@@ -73,9 +73,13 @@ impl<'a> Packed<'a> {
     /// Fills `values` from the index `first` on.
     pub fn read(self, first: usize, values: &mut [u64]) {
         let (head, rest) = values.split_at_mut((first.wrapping_neg() % 8).min(values.len()));
-        (first..).zip(&mut *head).for_each(|(index, value)| *value = self.get(index));
+        self.read_each(first, head);
         let first = first + head.len();
         let bytes = self.bytes.get(first / 8 * self.width..).unwrap_or_default();
+        #[cfg(target_arch = "x86_64")]
+        if let done @ 1.. = crate::simd::unpack::octets(bytes, self.width, rest) {
+            return self.read_each(first + done, &mut rest[done..]);
+        }
         macro_rules! by_width {
             ($($width:literal)*) => {
                 match self.width {
@@ -86,7 +90,12 @@ impl<'a> Packed<'a> {
             };
         }
         let done = by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32);
-        (first + done..).zip(&mut rest[done..]).for_each(|(index, value)| *value = self.get(index));
+        self.read_each(first + done, &mut rest[done..]);
+    }
+
+    #[inline]
+    fn read_each(self, first: usize, values: &mut [u64]) {
+        (first..).zip(values).for_each(|(index, value)| *value = self.get(index));
     }
 }
 

@@ -5,6 +5,9 @@ use std::ops::Range;
 use sakuin_plan::DocId;
 use serde::{Deserialize, Serialize};
 
+use crate::simd::select::{as_range, compact, push_bits};
+use crate::simd::vectorized;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bits {
     words: Vec<u64>,
@@ -14,6 +17,10 @@ impl Bits {
     /// An empty set with room for documents below `max_doc`.
     pub fn new(max_doc: DocId) -> Self {
         Self { words: vec![0; max_doc.div_ceil(64) as usize] }
+    }
+
+    pub(super) fn from_words(words: Vec<u64>) -> Self {
+        Self { words }
     }
 
     pub fn full(max_doc: DocId) -> Self {
@@ -35,7 +42,31 @@ impl Bits {
     }
 
     pub fn count(&self) -> u32 {
-        self.words.iter().map(|word| word.count_ones()).sum()
+        count(&self.words)
+    }
+
+    pub fn count_in(&self, range: Range<DocId>) -> u32 {
+        words_in(&self.words, &range).map(|(_, word)| word.count_ones()).sum()
+    }
+
+    /// Appends the members in a range.
+    pub fn push_members(&self, range: Range<DocId>, docs: &mut Vec<DocId>) {
+        push_members(&self.words, range, docs);
+    }
+
+    /// Drops the non-members from `docs`, which strictly ascend.
+    pub fn retain(&self, docs: &mut Vec<DocId>) {
+        match as_range(docs) {
+            Some(range) => {
+                docs.clear();
+                self.push_members(range, docs);
+            }
+            None => compact(docs, |_, doc| self.contains(doc)),
+        }
+    }
+
+    pub fn intersect(&mut self, other: &Self) {
+        self.words.iter_mut().zip(&other.words).for_each(|(ours, theirs)| *ours &= theirs);
     }
 
     pub fn subtract(&mut self, other: &Self) {
@@ -94,6 +125,35 @@ impl Bits {
     }
 }
 
+/// Which of the 64 documents from `first` on are in a range that overlaps them.
+#[inline(always)]
+pub(super) fn mask(first: DocId, range: &Range<DocId>) -> u64 {
+    let before_end = !u64::MAX.checked_shl(range.end - first).unwrap_or(0);
+    before_end & u64::MAX << range.start.saturating_sub(first)
+}
+
+/// Each word's first document, and its members within the range.
+#[inline(always)]
+fn words_in(words: &[u64], range: &Range<DocId>) -> impl Iterator<Item = (DocId, u64)> {
+    let firsts = (range.start / 64 * 64..range.end).step_by(64);
+    let words = words.get(range.start as usize / 64..).unwrap_or_default();
+    firsts.zip(words).map(|(first, word)| (first, word & mask(first, range)))
+}
+
+vectorized! {
+    fn count(words: &[u64]) -> u32 {
+        words.iter().map(|word| word.count_ones()).sum()
+    }
+}
+
+vectorized! {
+    fn push_members(words: &[u64], range: Range<DocId>, docs: &mut Vec<DocId>) {
+        for (first, word) in words_in(words, &range) {
+            push_bits(word, first, docs);
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -104,6 +164,9 @@ mod tests {
         [0, 63, 64, 199].into_iter().for_each(|doc| bits.insert(doc));
         assert_eq!(bits.iter_in(1..199).collect::<Vec<_>>(), [63, 64]);
         assert_eq!([1, 65, 200].map(|doc| bits.next(doc)), [Some(63), Some(199), None]);
+        let mut docs = Vec::from_iter(1..199);
+        bits.retain(&mut docs);
+        assert_eq!((docs, bits.count_in(0..64), bits.count_in(64..999)), (vec![63, 64], 2, 2));
         let gaps = [0, 63, 64, 199, 500].map(|doc| bits.gap_before(doc));
         assert_eq!(gaps, [0..0, 1..63, 64..64, 65..199, 200..500]);
         assert_eq!([0, 64, 65].map(|docs| Bits::full(docs).count()), [0, 64, 65]);

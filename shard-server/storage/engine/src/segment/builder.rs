@@ -19,7 +19,7 @@ use super::postings_writer::FieldOutput;
 use super::sections::SectionWriter;
 use super::stored::{StoredDoc, Versioning};
 use super::term_table::TermTable;
-use super::{Form, LiveSegment};
+use super::{Form, LiveSegment, value_index};
 
 #[derive(Default)]
 struct FieldBuilder {
@@ -71,7 +71,8 @@ impl FieldBuilder {
         let written = self.inverter.map(|inverter| inverter.write(&terms, out)).transpose()?;
         let (indexed, has_postings) = written.unzip();
         if has_column {
-            self.column.write(&terms, has_postings.as_deref(), out)?;
+            let indexes_values = indexed.is_none() && value_index::is_wanted(&name);
+            self.column.write(&terms, has_postings.as_deref(), indexes_values, out)?;
         }
         Ok(FieldInfo { name, indexed, has_column })
     }

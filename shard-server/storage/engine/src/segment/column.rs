@@ -5,18 +5,18 @@ use std::io;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use sakuin_limits::cache::Cached;
 use sakuin_plan::DocId;
+use tantivy::columnar::ColumnIndex;
 use tantivy::columnar::column_index::MultiValueIndex;
-use tantivy::columnar::{BytesColumn, ColumnIndex, TermOrdHit};
 
-use super::checksums::CheckedBytes;
-use super::column_writer::read_doc_set;
-use super::dictionary::{Cursor, Dictionary};
+use super::byte_strings::ColumnTerms;
+use super::dictionary::Dictionary;
+use super::doc_ranks::DocRanks;
 use super::numbers::Numbers;
 use super::sections::{FieldNumber, Kind, Sections};
-use super::terms::Stream;
-use super::{TermStream, invalid};
+use super::value_index::ValueIndex;
+use super::{Bits, ByteStrings};
+use crate::simd::select::{as_range, ascends, push_range};
 
 /// A column's zone map has the minimum and maximum value of each zone of this many documents.
 pub const ZONE_DOCS: DocId = 1024;
@@ -35,26 +35,31 @@ impl Column {
         shared: impl FnOnce() -> io::Result<Arc<Dictionary>>,
     ) -> io::Result<Self> {
         let with = |values| {
-            let doc_set = sections.find(Kind::ColumnDocs, field)?.map(|section| section.body);
-            let docs = doc_set.as_ref().map_or(Ok(ColumnIndex::Full), read_doc_set)?;
-            let starts =
-                sections.find(Kind::ColumnStarts, field)?.map(Numbers::open).transpose()?;
-            let column = NumericColumn::new(max_doc, docs, Numbers::open(values)?);
-            io::Result::Ok(NumericColumn { doc_set, starts, ..column })
+            let find = |kind| sections.find(kind, field);
+            let ranks = find(Kind::ColumnDocs)?.map(|it| DocRanks::open(it.body)).transpose()?;
+            io::Result::Ok(NumericColumn {
+                docs: ranks.map_or(Docs::All, Docs::Ranked),
+                starts: find(Kind::ColumnStarts)?.map(Numbers::open).transpose()?,
+                index: find(Kind::ValueIndex)?.map(ValueIndex::open).transpose()?,
+                ..NumericColumn::new(max_doc, ColumnIndex::Full, Numbers::open(values)?)
+            })
         };
         let Some(ordinals) = sections.find(Kind::ColumnOrdinals, field)? else {
             return with(sections.get(Kind::ColumnNumbers, field)?).map(Self::Numbers);
         };
         let own = sections.find(Kind::ColumnTerms, field)?;
+        let is_shared = own.is_none();
         let terms = own.map_or_else(shared, |own| Dictionary::open(own).map(Arc::new))?;
-        Ok(Self::ByteStrings(ByteStrings::new(ColumnTerms::Blocks(terms), with(ordinals)?)))
+        let mut strings = ByteStrings::new(ColumnTerms::Blocks(terms), with(ordinals)?);
+        strings.is_shared = is_shared;
+        Ok(Self::ByteStrings(strings))
     }
 
     /// The numbers or the ordinals.
     pub fn values(&self) -> &NumericColumn {
         match self {
             Self::Numbers(numbers) => numbers,
-            Self::ByteStrings(strings) => &strings.ordinals,
+            Self::ByteStrings(strings) => strings.ordinals(),
         }
     }
 }
@@ -65,30 +70,58 @@ impl Column {
 /// marks the segment, so a result may be used only after [`super::View::check_intact`].
 pub struct NumericColumn {
     max_doc: DocId,
-    /// Gives a document's rank among those that have values, or in format 1 its rows.
-    docs: ColumnIndex,
-    /// What `docs` reads from.
-    doc_set: Option<CheckedBytes>,
+    docs: Docs,
     /// The first row of each rank, if a document can have several.
     starts: Option<Numbers>,
     values: Numbers,
+    index: Option<ValueIndex>,
     bounds: (u64, u64),
     zones: OnceLock<Vec<Option<(u64, u64)>>>,
     max_values: OnceLock<usize>,
     sum: OnceLock<u64>,
 }
 
+/// Gives a document's rank among those that have values, or in format 1 its rows.
+enum Docs {
+    All,
+    Ranked(DocRanks),
+    Version1(ColumnIndex),
+}
+
+impl Docs {
+    #[inline]
+    fn ranks_of(&self, doc: DocId) -> Range<u32> {
+        match self {
+            Self::All => doc..doc + 1,
+            Self::Ranked(ranks) => {
+                let (rank, is_member) = ranks.locate(doc);
+                rank..rank.saturating_add(is_member.into())
+            }
+            Self::Version1(index) => index.value_row_ids(doc),
+        }
+    }
+
+    fn ranks_in(&self, docs: Range<DocId>) -> Range<u32> {
+        match self {
+            Self::All => docs,
+            Self::Ranked(ranks) => ranks.locate(docs.start).0..ranks.locate(docs.end).0,
+            Self::Version1(index) => index.docid_range_to_rowids(docs),
+        }
+    }
+}
+
 impl NumericColumn {
     pub(super) fn new(max_doc: DocId, docs: ColumnIndex, values: Numbers) -> Self {
         let bounds = values.bounds(0..values.len()).unwrap_or_default();
-        let (doc_set, starts, zones, max_values, sum) = Default::default();
-        Self { max_doc, docs, doc_set, starts, values, bounds, zones, max_values, sum }
+        let docs = if matches!(docs, ColumnIndex::Full) { Docs::All } else { Docs::Version1(docs) };
+        let (starts, index, zones, max_values, sum) = Default::default();
+        Self { max_doc, docs, starts, values, index, bounds, zones, max_values, sum }
     }
 
-    /// Verifies the part that tantivy reads directly.
+    /// Verifies the part that is not checked at each read.
     #[inline]
     pub(super) fn verify_doc_set(&self) -> io::Result<()> {
-        self.doc_set.as_ref().map_or(Ok(()), |bytes| bytes.read_all().map(drop))
+        if let Docs::Ranked(ranks) = &self.docs { ranks.verify() } else { Ok(()) }
     }
 
     /// A lower bound on the values, deleted documents' included.
@@ -103,11 +136,16 @@ impl NumericColumn {
 
     /// Whether every document has exactly one value.
     pub fn is_dense(&self) -> bool {
-        matches!(self.docs, ColumnIndex::Full) && self.starts.is_none()
+        matches!(self.docs, Docs::All) && self.starts.is_none()
     }
 
     pub fn is_multivalued(&self) -> bool {
-        matches!(self.docs, ColumnIndex::Multivalued(_)) || self.starts.is_some()
+        matches!(self.docs, Docs::Version1(ColumnIndex::Multivalued(_))) || self.starts.is_some()
+    }
+
+    /// How many documents have values. For a column of format 1 with several each, it counts the values.
+    pub(super) fn doc_count(&self) -> u32 {
+        self.starts.as_ref().map_or(self.values.len(), |starts| starts.len().saturating_sub(1))
     }
 
     pub fn value_count(&self) -> u32 {
@@ -115,8 +153,24 @@ impl NumericColumn {
     }
 
     /// The documents that may have values.
-    pub(super) fn docs(&self) -> impl Iterator<Item = DocId> {
-        docs_of(&self.docs, self.max_doc)
+    pub(super) fn docs(&self) -> Box<dyn Iterator<Item = DocId> + '_> {
+        match &self.docs {
+            Docs::Ranked(ranks) => Box::new(ranks.iter()),
+            Docs::Version1(ColumnIndex::Optional(docs)) => Box::new(docs.iter_non_null_docs()),
+            Docs::Version1(ColumnIndex::Multivalued(MultiValueIndex::MultiValueIndexV2(it))) => {
+                Box::new(it.optional_index.iter_non_null_docs())
+            }
+            _ => Box::new(0..self.max_doc),
+        }
+    }
+
+    /// Appends the documents in a range that have values.
+    pub(crate) fn push_docs(&self, range: Range<DocId>, docs: &mut Vec<DocId>) {
+        match &self.docs {
+            Docs::All => push_range(range, docs),
+            Docs::Ranked(ranks) => ranks.push_members(range, docs),
+            Docs::Version1(_) => docs.extend(range.filter(|doc| self.values(*doc).len() > 0)),
+        }
     }
 
     /// The most values that any document has. Computed on first use.
@@ -125,8 +179,13 @@ impl NumericColumn {
         if !self.is_multivalued() {
             return 1;
         }
-        let counts = || self.docs().map(|doc| self.values(doc).len());
-        *self.max_values.get_or_init(|| counts().max().unwrap_or(1))
+        let most_from = |start: DocId| {
+            let mut docs = Vec::new();
+            self.push_docs(start..self.max_doc.min(start + ZONE_DOCS), &mut docs);
+            self.rows_of(&docs).1.iter().map(Range::len).max()
+        };
+        let zones = || (0..self.max_doc).step_by(ZONE_DOCS as usize);
+        *self.max_values.get_or_init(|| zones().filter_map(most_from).max().unwrap_or(1))
     }
 
     #[inline]
@@ -139,7 +198,7 @@ impl NumericColumn {
 
     /// How many values a run of documents has.
     pub fn values_in(&self, docs: Range<DocId>) -> usize {
-        self.rows(self.docs.docid_range_to_rowids(docs)).len()
+        self.rows(self.docs.ranks_in(docs)).len()
     }
 
     /// In ascending order.
@@ -148,7 +207,7 @@ impl NumericColumn {
         &self,
         doc: DocId,
     ) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator + '_ {
-        self.rows(self.docs.value_row_ids(doc)).map(|row| self.values.get(row))
+        self.rows(self.docs.ranks_of(doc)).map(|row| self.values.get(row))
     }
 
     /// Replaces `values` with one for each of `docs`, which strictly ascend. The column is dense.
@@ -160,22 +219,86 @@ impl NumericColumn {
     pub fn read_all(&self, docs: &[DocId], owners: &mut Vec<u32>, values: &mut Vec<u64>) {
         let mut rows = Vec::with_capacity(docs.len());
         owners.clear();
-        for (index, &doc) in (0..).zip(docs) {
-            rows.extend(self.docs.value_row_ids(doc));
-            owners.resize(rows.len(), index);
-        }
-        if let Some(starts) = &self.starts {
-            let (indexes, mut ends) = (owners.split_off(0), Vec::new());
-            read_rows(starts, &rows, values);
-            rows.iter_mut().for_each(|rank| *rank += 1);
-            read_rows(starts, &rows, &mut ends);
-            rows.clear();
-            for (index, (start, end)) in indexes.into_iter().zip(values.iter().zip(ends)) {
-                rows.extend(*start as u32..end as u32);
-                owners.resize(rows.len(), index);
+        match &self.docs {
+            Docs::All if self.starts.is_none() => {
+                owners.extend(0..docs.len() as u32);
+                return read_rows(&self.values, docs, values);
+            }
+            Docs::Ranked(ranks) if self.starts.is_none() => ranks.find(docs, owners, &mut rows),
+            _ => {
+                let (indexes, runs) = self.rows_of(docs);
+                indexes
+                    .into_iter()
+                    .zip(runs)
+                    .for_each(|(at, run)| push_run(&mut rows, owners, run, at));
             }
         }
         read_rows(&self.values, &rows, values);
+    }
+
+    /// The indexes in `docs` of the documents that have values, and the rows of each one's values.
+    pub(crate) fn rows_of(&self, docs: &[DocId]) -> (Vec<u32>, Vec<Range<u32>>) {
+        let (mut indexes, mut ranks) = (Vec::new(), Vec::new());
+        match &self.docs {
+            Docs::All => (indexes, ranks) = ((0..docs.len() as u32).collect(), docs.to_vec()),
+            Docs::Ranked(set) => set.find(docs, &mut indexes, &mut ranks),
+            Docs::Version1(index) => {
+                let runs = (0..).zip(docs.iter().map(|doc| index.value_row_ids(*doc)));
+                return runs.filter(|(_, rows)| !rows.is_empty()).unzip();
+            }
+        }
+        let Some(starts) = &self.starts else {
+            return (indexes, ranks.iter().map(|rank| *rank..rank.wrapping_add(1)).collect());
+        };
+        let (mut firsts, mut ends) = (Vec::new(), Vec::new());
+        read_rows(starts, &ranks, &mut firsts);
+        ranks.iter_mut().for_each(|rank| *rank = rank.wrapping_add(1));
+        read_rows(starts, &ranks, &mut ends);
+        (indexes, firsts.iter().zip(ends).map(|(first, end)| *first as u32..end as u32).collect())
+    }
+
+    /// Calls `each` with the index in `docs` of every document that has values, and its least or, if
+    /// `is_greatest`, its greatest.
+    #[inline]
+    pub(crate) fn each_end(
+        &self,
+        docs: &[DocId],
+        is_greatest: bool,
+        mut each: impl FnMut(usize, u64),
+    ) {
+        let (mut indexes, mut values) = (Vec::new(), Vec::new());
+        if self.is_multivalued() {
+            let runs;
+            (indexes, runs) = self.rows_of(docs);
+            let end =
+                |run: &Range<u32>| if is_greatest { run.end.wrapping_sub(1) } else { run.start };
+            read_rows(&self.values, &Vec::from_iter(runs.iter().map(end)), &mut values);
+        } else {
+            self.read_all(docs, &mut indexes, &mut values);
+        }
+        indexes.iter().zip(values).for_each(|(at, value)| each(*at as usize, value));
+    }
+
+    /// The groups of [`super::GROUP_DOCS`] that may have a value in one of the inclusive `ranges`.
+    /// `None` if the column has no index, or if that would read over `max_pairs` of it.
+    pub(crate) fn groups(&self, ranges: &[(u64, u64)], max_pairs: u64) -> io::Result<Option<Bits>> {
+        self.index.as_ref().map_or(Ok(None), |index| index.groups(ranges, self.max_doc, max_pairs))
+    }
+
+    /// Fills `values` from the document `first` on. The column is dense.
+    pub(crate) fn read_run(&self, first: DocId, values: &mut [u64]) {
+        self.values.read_range(first, values);
+    }
+
+    /// Bounds on the values of these documents, from the zone map. `None` if they have none.
+    #[inline]
+    pub(crate) fn bounds_in(&self, docs: Range<DocId>) -> Option<(u64, u64)> {
+        if docs == (0..self.max_doc) && self.max_doc > ZONE_DOCS {
+            return (self.value_count() > 0).then_some(self.bounds);
+        }
+        let zones = (docs.start / ZONE_DOCS) as usize..docs.end.div_ceil(ZONE_DOCS) as usize;
+        let bounds = self.zones().get(zones)?.iter().flatten().copied();
+        bounds.reduce(|left, right| (left.0.min(right.0), left.1.max(right.1)))
     }
 
     /// The sum of all the values, as they are encoded. Computed on first use.
@@ -189,36 +312,35 @@ impl NumericColumn {
         self.zones.get_or_init(|| {
             let bounds = |start: DocId| {
                 let docs = start..self.max_doc.min(start + ZONE_DOCS);
-                self.values.tight_bounds(self.rows(self.docs.docid_range_to_rowids(docs)))
+                self.values.tight_bounds(self.rows(self.docs.ranks_in(docs)))
             };
             (0..self.max_doc).step_by(ZONE_DOCS as usize).map(bounds).collect()
         })
     }
+}
 
-    /// Appends the documents in `docs` with a value in `min..=max`.
-    pub(crate) fn find(&self, min: u64, max: u64, docs: Range<DocId>, found: &mut Vec<DocId>) {
-        if !self.is_dense() {
-            found.extend(docs.filter(|doc| self.values(*doc).any(|v| (min..=max).contains(&v))));
-            return;
-        }
-        let mut values = [0; 256];
-        for start in docs.clone().step_by(values.len()) {
-            let values = &mut values[..(docs.end - start).min(256) as usize];
-            self.values.read_range(start, values);
-            let mut kept = found.len();
-            found.resize(kept + values.len(), 0);
-            for (doc, value) in (start..).zip(values) {
-                found[kept] = doc;
-                kept += usize::from(value.wrapping_sub(min) <= max - min);
-            }
-            found.truncate(kept);
-        }
+/// Appends a document's rows, and its index for each. Most runs are short, and writing a fixed number
+/// avoids a mispredicted branch on the length.
+#[inline]
+fn push_run(rows: &mut Vec<u32>, owners: &mut Vec<u32>, run: Range<u32>, index: u32) {
+    const SHORT: usize = 8;
+    let end = rows.len() + run.len();
+    if run.len() <= SHORT {
+        rows.extend_from_slice(&std::array::from_fn::<_, SHORT, _>(|at| {
+            run.start.wrapping_add(at as u32)
+        }));
+        owners.extend_from_slice(&[index; SHORT]);
+        rows.truncate(end);
+        owners.truncate(end);
+    } else {
+        rows.extend(run);
+        owners.resize(end, index);
     }
 }
 
 /// Replaces `values` with those at `rows`, in whatever order they are.
 fn read_rows(numbers: &Numbers, rows: &[u32], values: &mut Vec<u64>) {
-    if rows.is_sorted_by(u32::lt) {
+    if ascends(rows) {
         return read_ascending(numbers, rows, values);
     }
     values.clear();
@@ -228,104 +350,8 @@ fn read_rows(numbers: &Numbers, rows: &[u32], values: &mut Vec<u64>) {
 fn read_ascending(numbers: &Numbers, rows: &[u32], values: &mut Vec<u64>) {
     debug_assert!(rows.is_sorted_by(u32::lt));
     values.resize(rows.len(), 0);
-    match rows {
-        [first, .., last] if (last - first) as usize + 1 == rows.len() => {
-            numbers.read_range(*first, values);
-        }
-        _ => numbers.read(rows, values),
-    }
-}
-
-/// The members of a set of documents, or all documents if it does not list them.
-pub(super) fn docs_of(docs: &ColumnIndex, max_doc: DocId) -> impl Iterator<Item = DocId> {
-    let listed = match docs {
-        ColumnIndex::Optional(docs) => Some(docs),
-        ColumnIndex::Multivalued(MultiValueIndex::MultiValueIndexV2(it)) => {
-            Some(&it.optional_index)
-        }
-        _ => None,
-    };
-    let unlisted = if listed.is_some() { 0..0 } else { 0..max_doc };
-    unlisted.chain(listed.into_iter().flat_map(|docs| docs.iter_non_null_docs()))
-}
-
-/// A sorted dictionary of the segment's values, and each document's ordinals in it.
-pub struct ByteStrings {
-    pub(super) terms: ColumnTerms,
-    ordinals: NumericColumn,
-    /// A hash of each term, for counting distinct values.
-    pub(crate) hashes: Cached<Vec<u64>>,
-}
-
-pub(super) enum ColumnTerms {
-    Blocks(Arc<Dictionary>),
-    Version1(Box<BytesColumn>),
-}
-
-impl ByteStrings {
-    pub(super) fn new(terms: ColumnTerms, ordinals: NumericColumn) -> Self {
-        Self { terms, ordinals, hashes: Cached::default() }
-    }
-
-    pub fn ordinals(&self) -> &NumericColumn {
-        &self.ordinals
-    }
-
-    pub fn term_count(&self) -> u64 {
-        match &self.terms {
-            ColumnTerms::Blocks(terms) => terms.len(),
-            ColumnTerms::Version1(terms) => terms.num_terms() as u64,
-        }
-    }
-
-    /// The ordinal of `term`, or else the one that it would take.
-    pub fn locate(&self, term: &[u8]) -> io::Result<Result<u64, u64>> {
-        match &self.terms {
-            ColumnTerms::Blocks(terms) => terms.locate(term),
-            ColumnTerms::Version1(terms) => {
-                Ok(match terms.dictionary().term_ord_or_next(term)? {
-                    TermOrdHit::Exact(ordinal) => Ok(ordinal),
-                    TermOrdHit::Next(ordinal) => Err(ordinal.min(self.term_count())),
-                })
-            }
-        }
-    }
-
-    /// Calls `each` with the term of each ordinal. They must ascend.
-    pub fn terms(&self, ordinals: &[u64], mut each: impl FnMut(&[u8])) -> io::Result<()> {
-        match &self.terms {
-            ColumnTerms::Blocks(terms) => {
-                let mut cursor = Cursor::new(terms);
-                ordinals.iter().try_for_each(|ordinal| cursor.term_at(*ordinal).map(&mut each))
-            }
-            ColumnTerms::Version1(terms) => {
-                match terms.dictionary().sorted_ords_to_term_cb(ordinals, each)? {
-                    true => Ok(()),
-                    false => Err(invalid("an ordinal lies outside its dictionary")),
-                }
-            }
-        }
-    }
-
-    /// Calls `each` with every ordinal and term, in order.
-    pub fn all_terms<E: From<io::Error>>(
-        &self,
-        mut each: impl FnMut(u64, &[u8]) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let (mut stream, mut ordinal) = (self.stream()?, 0);
-        while stream.advance()? {
-            each(ordinal, stream.term())?;
-            ordinal += 1;
-        }
-        Ok(())
-    }
-
-    pub(crate) fn stream(&self) -> io::Result<TermStream<'_>> {
-        Ok(TermStream(match &self.terms {
-            ColumnTerms::Blocks(terms) => Stream::All(Cursor::new(terms)),
-            ColumnTerms::Version1(terms) => {
-                Stream::Version1Column(Box::new(terms.dictionary().stream()?))
-            }
-        }))
+    match as_range(rows).filter(|range| range.len() > 1) {
+        Some(range) => numbers.read_range(range.start, values),
+        None => numbers.read(rows, values),
     }
 }

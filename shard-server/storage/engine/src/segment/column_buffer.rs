@@ -37,6 +37,7 @@ impl ColumnBuffer {
         mut self,
         terms: &SortedTerms,
         indexed: Option<&[bool]>,
+        indexes_values: bool,
         out: &mut FieldOutput,
     ) -> io::Result<()> {
         if self.has_strings {
@@ -50,7 +51,7 @@ impl ColumnBuffer {
             (0..).zip(used_terms()).for_each(|(ordinal, (number, _))| ordinals[number] = ordinal);
             self.values.iter_mut().for_each(|value| *value = ordinals[*value as usize].into());
         }
-        let (mut writer, mut rest) = (ColumnWriter::new(out), &mut self.values[..]);
+        let (mut writer, mut rest) = (ColumnWriter::new(out, indexes_values), &mut self.values[..]);
         for docs in self.docs.chunk_by(DocId::eq) {
             let values = rest.split_off_mut(..docs.len()).unwrap_or_default();
             values.sort_unstable();

@@ -1,20 +1,16 @@
 //! Writes one column: its values, which documents have any, and where each document's values start.
-//! The last two are left out where each document has exactly one.
+//! The last two are left out where each document has exactly one. It also writes the column's index.
 
 use std::io::{self, Write};
 
 use sakuin_plan::DocId;
-use tantivy::columnar::column_index::{
-    SerializableColumnIndex, SerializableOptionalIndex, open_column_index, serialize_column_index,
-};
-use tantivy::columnar::{ColumnIndex, Version};
 
-use super::TermInfo;
-use super::checksums::CheckedBytes;
 use super::dictionary::DictionaryWriter;
 use super::numbers::NumbersWriter;
 use super::postings_writer::FieldOutput;
 use super::sections::Kind;
+use super::value_index::ValueIndexWriter;
+use super::{TermInfo, doc_ranks};
 
 pub(super) struct ColumnWriter<'a, 'b, 'file> {
     out: &'a mut FieldOutput<'b, 'file>,
@@ -25,12 +21,14 @@ pub(super) struct ColumnWriter<'a, 'b, 'file> {
     docs: Vec<DocId>,
     /// `None` until a document has several values.
     starts: Option<(NumbersWriter, Vec<u8>)>,
+    index: Option<ValueIndexWriter>,
 }
 
 impl<'a, 'b, 'file> ColumnWriter<'a, 'b, 'file> {
-    pub fn new(out: &'a mut FieldOutput<'b, 'file>) -> Self {
+    pub fn new(out: &'a mut FieldOutput<'b, 'file>, indexes_values: bool) -> Self {
         let values = NumbersWriter::new(out.form);
-        Self { out, values, value_count: 0, doc_count: 0, docs: Vec::new(), starts: None }
+        let index = indexes_values.then(|| ValueIndexWriter::new(out)).flatten();
+        Self { out, values, value_count: 0, doc_count: 0, docs: Vec::new(), starts: None, index }
     }
 
     /// Documents must ascend, and so must each one's values.
@@ -39,6 +37,7 @@ impl<'a, 'b, 'file> ColumnWriter<'a, 'b, 'file> {
         let start = self.value_count;
         for value in values {
             self.values.push(value, self.out.file)?;
+            self.index.as_mut().map_or(Ok(()), |index| index.push(doc, value))?;
             self.value_count += 1;
         }
         if self.value_count == start {
@@ -72,13 +71,15 @@ impl<'a, 'b, 'file> ColumnWriter<'a, 'b, 'file> {
         let kind = if are_ordinals { Kind::ColumnOrdinals } else { Kind::ColumnNumbers };
         file.end_section(kind, *number, &index)?;
         if is_sparse {
-            write_doc_set(&self.docs, *max_doc, *file)?;
+            doc_ranks::write(&self.docs, *max_doc, *file)?;
             file.end_section(Kind::ColumnDocs, *number, &[])?;
         }
-        let Some((starts, body)) = self.starts else { return Ok(()) };
-        file.write_all(&body)?;
-        let index = starts.finish(*file)?;
-        file.end_section(Kind::ColumnStarts, *number, &index)
+        if let Some((starts, body)) = self.starts {
+            file.write_all(&body)?;
+            let index = starts.finish(*file)?;
+            file.end_section(Kind::ColumnStarts, *number, &index)?;
+        }
+        self.index.map_or(Ok(()), |index| index.finish(self.out))
     }
 }
 
@@ -91,18 +92,4 @@ pub(super) fn write_terms(
     each(&mut |term| terms.add(term, &TermInfo::default(), out.file))?;
     let index = terms.finish(out.file)?;
     out.file.end_section(Kind::ColumnTerms, out.number, &index)
-}
-
-/// A set of documents that can tell each member's rank, as tantivy encodes it.
-pub(super) fn write_doc_set(
-    docs: &[DocId],
-    max_doc: DocId,
-    out: &mut impl Write,
-) -> io::Result<()> {
-    let set = SerializableOptionalIndex { non_null_row_ids: Box::new(docs), num_rows: max_doc };
-    serialize_column_index(SerializableColumnIndex::Optional(set), out).map(drop)
-}
-
-pub(super) fn read_doc_set(bytes: &CheckedBytes) -> io::Result<ColumnIndex> {
-    open_column_index(bytes.read_owned()?, Version::V2)
 }

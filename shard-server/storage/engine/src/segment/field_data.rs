@@ -139,7 +139,7 @@ impl<'a> StringsBuilder<'a> {
         let mut file = SectionWriter::new(&mut bytes);
         let (number, form, scratch) = Default::default();
         let out = &mut FieldOutput { file: &mut file, number, max_doc, form, scratch };
-        self.column.write(&self.terms.sort(), None, out)?;
+        self.column.write(&self.terms.sort(), None, false, out)?;
         file.finish(Contents::default())?;
         bytes.shrink_to_fit();
         tracker.release_to(bytes.len());

@@ -8,9 +8,11 @@ use tantivy_fst::automaton::AlwaysMatch;
 
 use super::compression::Compressed;
 use super::dictionary::{Cursor, Dictionary, Search};
+use super::doc_ranks::DocRanks;
 use super::doc_store::references::{self, Value};
 use super::numbers::Numbers;
 use super::sections::Section;
+use super::value_index::ValueIndex;
 use super::*;
 
 /// A damaged segment must read as it was written, or fail. And since a checksum can match by chance,
@@ -21,6 +23,8 @@ pub fn segment(input: &[u8]) {
     let section = || Section::in_memory(bytes[split..].into(), bytes[split.min(1)..split].into());
     let _ = match choice % 6 {
         0 => return damage(bytes),
+        1 if choice >= 192 => value_index(section()),
+        1 if choice >= 128 => doc_ranks(section()),
         1 => numbers(section()),
         2 => dictionary(section()),
         3 => postings(choice, bytes),
@@ -52,9 +56,20 @@ fn numbers(section: Section) -> io::Result<()> {
     Ok(())
 }
 
+fn value_index(section: Section) -> io::Result<()> {
+    ValueIndex::open(section)?.groups(&[(0, 9), (200, u64::MAX)], 1 << 16, 1 << 16).map(drop)
+}
+
+fn doc_ranks(section: Section) -> io::Result<()> {
+    let (ranks, mut docs) = (DocRanks::open(section.body)?, Vec::new());
+    ranks.push_members(3..70_000, &mut docs);
+    ranks.find(&docs, &mut Vec::new(), &mut Vec::new());
+    Ok(())
+}
+
 fn dictionary(section: Section) -> io::Result<()> {
-    let dictionary = Dictionary::open(section)?;
-    let mut search = Search::new(Cursor::new(&dictionary), AlwaysMatch);
+    let (dictionary, tracker) = (Dictionary::open(section)?, Default::default());
+    let mut search = Search::new(Cursor::new(&dictionary), AlwaysMatch, None, &tracker);
     for ordinal in 0..300 {
         search.advance()?;
         search.cursor.info();

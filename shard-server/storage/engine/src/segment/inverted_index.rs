@@ -2,7 +2,7 @@
 
 use std::io;
 
-use sakuin_plan::PostingsOptions;
+use sakuin_plan::{DocId, PostingsOptions};
 
 use super::checksums::CheckedBytes;
 use super::format::IndexedInfo;
@@ -54,13 +54,24 @@ impl InvertedIndex {
     }
 
     pub fn add_docs(&self, term: &TermInfo, docs: &mut Bits) -> io::Result<()> {
+        self.each_run(term, |run| {
+            run.iter().for_each(|doc| docs.insert(*doc));
+            Ok(())
+        })
+    }
+
+    /// Calls `each` with a term's documents, a block at a time.
+    pub fn each_run<E: From<io::Error>>(
+        &self,
+        term: &TermInfo,
+        mut each: impl FnMut(&[DocId]) -> Result<(), E>,
+    ) -> Result<(), E> {
         if let Some(doc) = term.only_doc {
-            docs.insert(doc);
-            return Ok(());
+            return each(&[doc]);
         }
         let (mut cursor, mut from) = (self.cursor(term)?, 0);
         while let run @ [.., last] = cursor.run(from..NO_MORE_DOCS) {
-            run.iter().for_each(|doc| docs.insert(*doc));
+            each(run)?;
             from = last + 1;
         }
         Ok(())

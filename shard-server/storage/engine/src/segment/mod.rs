@@ -8,6 +8,7 @@
 mod bit_packing;
 mod bits;
 mod builder;
+mod byte_strings;
 mod checksums;
 mod column;
 mod column_buffer;
@@ -15,8 +16,11 @@ mod column_writer;
 mod completions;
 mod compression;
 mod dictionary;
+mod doc_id_set;
+mod doc_ranks;
 mod doc_store;
 mod field_data;
+mod filter_cache;
 mod format;
 pub mod fuzz;
 mod id_range;
@@ -38,6 +42,7 @@ mod stored;
 mod term_table;
 mod terms;
 mod usage;
+mod value_index;
 mod version_1;
 mod view;
 
@@ -46,12 +51,15 @@ pub(crate) mod tests;
 
 pub use bits::Bits;
 pub use builder::SegmentBuilder;
+pub use byte_strings::ByteStrings;
 pub(crate) use checksums::has_seen_damage;
-pub use column::{ByteStrings, NumericColumn, ZONE_DOCS};
+pub use column::{NumericColumn, ZONE_DOCS};
 pub(crate) use completions::{CompletionIndex, TermOrdinal};
 pub(crate) use dictionary::TermInfo;
+pub(crate) use doc_id_set::{DocIdSet, DocIdSetBuilder};
 pub(crate) use field_data::StringsBuilder;
 pub use field_data::{AnyColumn, StringColumn};
+pub(crate) use filter_cache::{CachedFilter, FilterKey};
 pub use format::{Form, SegmentSettings};
 pub(crate) use inverted_index::InvertedIndex;
 pub use live::{LiveDocs, LiveSegment};
@@ -64,6 +72,7 @@ pub use stored::{StoredDoc, StoredRecord, Versioning};
 pub use tantivy::directory::OwnedBytes;
 pub(crate) use terms::{TermStream, Terms};
 pub use usage::FieldUsage;
+pub(crate) use value_index::GROUP_DOCS;
 pub use view::View;
 
 /// Past the last document of any segment or view.
@@ -74,6 +83,7 @@ pub(crate) fn pin_formats(golden: &mut sakuin_golden::Golden) {
     golden.postcard::<sections::Footer>("segment 2, footer");
     golden.postcard::<numbers::Header>("segment 2, index of numbers");
     golden.postcard::<dictionary::Header>("segment 2, index of terms");
+    golden.postcard::<value_index::Header>("segment 2, index of a column's index");
     golden.postcard::<doc_store::Header>("segment 2, index of stored documents");
 }
 

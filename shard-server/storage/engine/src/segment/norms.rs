@@ -4,10 +4,9 @@
 use std::io::{self, Write};
 
 use sakuin_plan::DocId;
-use tantivy::columnar::ColumnIndex;
 
 use super::checksums::CheckedBytes;
-use super::column_writer::{read_doc_set, write_doc_set};
+use super::doc_ranks::{self, DocRanks};
 use super::sections::{FieldNumber, Kind, Section, SectionWriter};
 
 /// Norms are sparse if at most one document in this many has the field.
@@ -16,26 +15,27 @@ const SPARSE_FROM: usize = 8;
 #[derive(Clone, Copy)]
 pub(crate) struct Norms<'a> {
     values: &'a [u8],
-    docs: Option<&'a ColumnIndex>,
+    docs: Option<&'a DocRanks>,
 }
 
 impl Norms<'_> {
     /// 0 for a document without the field.
     #[inline]
     pub fn get(self, doc: DocId) -> u8 {
-        let row = self.docs.map_or(Some(doc), |docs| docs.value_row_ids(doc).next());
-        row.and_then(|row| self.values.get(row as usize)).copied().unwrap_or(0)
+        let (row, has_one) = self.docs.map_or((doc, true), |docs| docs.locate(doc));
+        self.values.get(row as usize).copied().filter(|_| has_one).unwrap_or(0)
     }
 
     /// The documents that may have the field.
     pub(super) fn docs(&self) -> impl Iterator<Item = DocId> {
-        super::column::docs_of(self.docs.unwrap_or(&ColumnIndex::Full), self.values.len() as u32)
+        let unlisted = if self.docs.is_some() { 0 } else { self.values.len() as DocId };
+        (0..unlisted).chain(self.docs.into_iter().flat_map(DocRanks::iter))
     }
 }
 
 pub(super) struct StoredNorms {
     values: CheckedBytes,
-    docs: Option<(ColumnIndex, CheckedBytes)>,
+    docs: Option<DocRanks>,
 }
 
 impl StoredNorms {
@@ -44,12 +44,12 @@ impl StoredNorms {
     }
 
     pub fn open(Section { body, index }: Section) -> io::Result<Self> {
-        let docs = (index.len() > 0).then(|| read_doc_set(&index)).transpose()?;
-        Ok(Self { values: body, docs: docs.map(|docs| (docs, index)) })
+        let docs = (index.len() > 0).then(|| DocRanks::open(index)).transpose()?;
+        Ok(Self { values: body, docs })
     }
 
     pub fn read(&self) -> io::Result<Norms<'_>> {
-        let docs = self.docs.as_ref().map(|(docs, bytes)| bytes.read_all().map(|_| docs));
+        let docs = self.docs.as_ref().map(|docs| docs.verify().map(|()| docs));
         Ok(Norms { values: self.values.read_all()?, docs: docs.transpose()? })
     }
 }
@@ -61,7 +61,7 @@ pub(super) fn write(norms: &[u8], field: FieldNumber, file: &mut SectionWriter) 
     } else {
         let (docs, values): (Vec<_>, Vec<u8>) = (0..).zip(norms).filter(|it| *it.1 > 0).unzip();
         file.write_all(&values)?;
-        write_doc_set(&docs, norms.len() as DocId, &mut index)?;
+        doc_ranks::write(&docs, norms.len() as DocId, &mut index)?;
     }
     file.end_section(Kind::Norms, field, &index)
 }

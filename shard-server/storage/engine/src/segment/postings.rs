@@ -234,6 +234,15 @@ impl<'a> PostingsCursor<'a> {
             .map(move |block| skips.bound(block))
     }
 
+    /// Whether the skip entries show a document within `distance` from `target` on. Nothing is decoded.
+    #[inline]
+    pub fn has_doc_near(&mut self, target: DocId, distance: DocId) -> bool {
+        while self.skips.last_doc(self.maxima_block) < target {
+            self.maxima_block += 1;
+        }
+        self.skips.last_doc(self.maxima_block) - target < distance
+    }
+
     /// Whether the cursor already knows that no document lies before `end`.
     pub fn is_past(&self, end: DocId) -> bool {
         self.len > 0 && self.docs[self.at] >= end

@@ -100,6 +100,7 @@ impl<'a, 'b, 'file> FieldWriter<'a, 'b, 'file> {
         }
         let info = TermInfo {
             doc_freq: list.len() as u32,
+            ordinal: 0,
             only_doc,
             postings: (postings_start as usize, self.out.file.position() as usize),
             positions: (positions_start, self.positions_end),

@@ -17,6 +17,7 @@ use tantivy::directory::OwnedBytes;
 
 use super::column::Column;
 use super::doc_store::DocStore;
+use super::filter_cache::FilterCache;
 use super::format::{Contents, FieldInfo, REDUCED_SOURCE_FIELD};
 use super::id_range::{IdPrefix, IdRange};
 use super::sections::{FORMAT_VERSION, split_file};
@@ -48,6 +49,7 @@ pub struct Segment {
     nesting: Option<Nesting>,
     id_hashes: Cached<Vec<u16>>,
     id_range: OnceLock<IdRange>,
+    filter_cache: FilterCache,
 }
 
 struct Nesting {
@@ -83,6 +85,7 @@ impl Segment {
             nesting: None,
             id_hashes: Cached::default(),
             id_range: OnceLock::new(),
+            filter_cache: FilterCache::default(),
         };
         segment.nesting = segment.read_nesting()?;
         Ok(segment)
@@ -265,6 +268,19 @@ impl Segment {
             Some(Column::ByteStrings(strings)) => Some(strings),
             _ => None,
         })
+    }
+
+    /// The field's column, if it holds just what the postings do, under the same ordinals.
+    pub(crate) fn column_of_postings(&self, field: &str) -> io::Result<Option<&ByteStrings>> {
+        let Some((strings, inverted)) = self.byte_strings(field)?.zip(self.inverted(field)?) else {
+            return Ok(None);
+        };
+        Ok((strings.is_shared && inverted.totals().0 == u64::from(strings.ordinals().doc_count()))
+            .then_some(strings))
+    }
+
+    pub(crate) fn filter_cache(&self) -> &FilterCache {
+        &self.filter_cache
     }
 
     /// The numbers or the ordinals, whichever the field's column holds.

@@ -44,6 +44,7 @@ sections! {
     ColumnNumbers = b"CNUM",
     ColumnOrdinals = b"CORD",
     ColumnTerms = b"CDIC",
+    ValueIndex = b"CIDX",
     Store = b"STOR",
     StoreDictionaries = b"SDIC",
     StoreDocs = b"SDOC",

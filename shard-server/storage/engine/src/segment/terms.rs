@@ -3,6 +3,8 @@
 use std::io;
 use std::sync::Arc;
 
+use sakuin_limits::Tracker;
+use sakuin_plan::automaton::Trigram;
 use tantivy::columnar::Streamer;
 use tantivy::termdict::{TermDictionary, TermStreamer};
 use tantivy_fst::Automaton;
@@ -11,6 +13,7 @@ use tantivy_fst::automaton::AlwaysMatch;
 use super::TermInfo;
 use super::dictionary::{Cursor, Dictionary, Search};
 use super::version_1::term_info;
+use crate::search;
 
 /// The terms that have postings.
 pub(crate) struct Terms(pub(super) TermsFormat);
@@ -60,20 +63,52 @@ impl Terms {
         }))
     }
 
-    /// The terms from `start` on that an automaton accepts.
+    /// The terms from `start` on that an automaton accepts. All that it accepts have `trigrams`. The
+    /// stream ends early once the tracker has seen a cancel, so the caller must check that afterwards.
     pub fn search<'a, A: Automaton<State: Clone> + 'a>(
         &'a self,
         automaton: A,
-        start: &[u8],
-    ) -> io::Result<TermStream<'a, A>> {
+        (start, trigrams): (&[u8], &[Trigram]),
+        tracker: &'a Tracker,
+    ) -> search::Result<TermStream<'a, A>> {
         Ok(TermStream(match &self.0 {
             TermsFormat::Blocks(terms) => {
-                Stream::Matching(Search::new(cursor_before(terms, start)?, automaton))
+                let blocks = terms.blocks_with(trigrams, tracker.cancellation())?;
+                Stream::Matching(Search::new(
+                    cursor_before(terms, start)?,
+                    automaton,
+                    blocks,
+                    tracker,
+                ))
             }
             TermsFormat::Version1(terms) => {
-                Stream::Version1(Box::new(terms.search(automaton).ge(start).into_stream()?))
+                let matching = terms.search(Cancellable(automaton, tracker));
+                Stream::Version1Matching(Box::new(matching.ge(start).into_stream()?))
             }
         }))
+    }
+}
+
+/// tantivy may read a whole dictionary between two matches, so this stops matching after a cancel.
+pub(super) struct Cancellable<'a, A>(A, &'a Tracker);
+
+impl<A: Automaton> Automaton for Cancellable<'_, A> {
+    type State = A::State;
+
+    fn start(&self) -> A::State {
+        self.0.start()
+    }
+
+    fn is_match(&self, state: &A::State) -> bool {
+        self.0.is_match(state)
+    }
+
+    fn can_match(&self, state: &A::State) -> bool {
+        self.1.step(1).is_ok() && self.0.can_match(state)
+    }
+
+    fn accept(&self, state: &A::State, byte: u8) -> A::State {
+        self.0.accept(state, byte)
     }
 }
 
@@ -93,7 +128,8 @@ pub(crate) struct TermStream<'a, A: Automaton<State: Clone> = AlwaysMatch>(
 pub(super) enum Stream<'a, A: Automaton<State: Clone>> {
     All(Cursor<'a>),
     Matching(Search<'a, A>),
-    Version1(Box<TermStreamer<'a, A>>),
+    Version1(Box<TermStreamer<'a>>),
+    Version1Matching(Box<TermStreamer<'a, Cancellable<'a, A>>>),
     Version1Column(Box<Streamer<'a>>),
 }
 
@@ -105,6 +141,7 @@ impl<A: Automaton<State: Clone>> TermStream<'_, A> {
             Stream::All(cursor) => cursor.advance(),
             Stream::Matching(search) => search.advance(),
             Stream::Version1(stream) => Ok(stream.advance()),
+            Stream::Version1Matching(stream) => Ok(stream.advance()),
             Stream::Version1Column(stream) => Ok(stream.advance()),
         }
     }
@@ -114,6 +151,7 @@ impl<A: Automaton<State: Clone>> TermStream<'_, A> {
         match &self.0 {
             Stream::All(cursor) | Stream::Matching(Search { cursor, .. }) => cursor.term(),
             Stream::Version1(stream) => stream.key(),
+            Stream::Version1Matching(stream) => stream.key(),
             Stream::Version1Column(stream) => stream.key(),
         }
     }
@@ -123,6 +161,7 @@ impl<A: Automaton<State: Clone>> TermStream<'_, A> {
         match &mut self.0 {
             Stream::All(cursor) | Stream::Matching(Search { cursor, .. }) => cursor.info(),
             Stream::Version1(stream) => term_info(stream.value()),
+            Stream::Version1Matching(stream) => term_info(stream.value()),
             Stream::Version1Column(_) => TermInfo::default(),
         }
     }

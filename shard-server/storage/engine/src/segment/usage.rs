@@ -11,6 +11,8 @@ use super::sections::Kind;
 pub struct FieldUsage {
     /// Terms, postings and positions. A column that shares the terms is not charged for them.
     pub inverted_index: u64,
+    /// The index of a column's values.
+    pub points: u64,
     pub stored: u64,
     pub column: u64,
     pub norms: u64,
@@ -22,6 +24,7 @@ impl FieldUsage {
         let mut usage = Self::default();
         *match kind {
             Terms | Postings | Positions => &mut usage.inverted_index,
+            ValueIndex => &mut usage.points,
             Norms => &mut usage.norms,
             ColumnDocs | ColumnStarts | ColumnNumbers | ColumnOrdinals | ColumnTerms => {
                 &mut usage.column
@@ -32,13 +35,14 @@ impl FieldUsage {
     }
 
     pub fn total(&self) -> u64 {
-        self.inverted_index + self.stored + self.column + self.norms
+        self.inverted_index + self.points + self.stored + self.column + self.norms
     }
 }
 
 impl AddAssign for FieldUsage {
     fn add_assign(&mut self, other: Self) {
         self.inverted_index += other.inverted_index;
+        self.points += other.points;
         self.stored += other.stored;
         self.column += other.column;
         self.norms += other.norms;

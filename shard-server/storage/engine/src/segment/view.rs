@@ -59,9 +59,16 @@ impl View {
         sizes.into_iter().filter(|(_, bytes)| *bytes > 0).collect()
     }
 
-    /// Frees what aggregations have cached. They build it again if they need it.
+    /// How many filters its segments have cached, and their memory.
+    pub fn filter_cache_size(&self) -> (usize, usize) {
+        let sizes = self.segments.iter().map(|live| live.segment.filter_cache().size());
+        sizes.fold((0, 0), |sum, size| (sum.0 + size.0, sum.1 + size.1))
+    }
+
+    /// Frees the global ordinals and the cached filters. Searches build them again if they need them.
     pub fn clear_cache(&self) {
         self.ordinals.clear();
+        self.segments.iter().for_each(|live| live.segment.filter_cache().clear());
     }
 
     pub fn segment(&self, ord: usize) -> &Segment {

@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 use sakuin_plan::{Plan, PostingsOptions, ShardQuery};
 
 use super::SuggestReader;
-use super::edit_distance::{Levenshtein, State};
-use crate::search::{Breaker, Result};
+use crate::search::{NearTerms, Result};
 use crate::segment::NO_MORE_DOCS;
 
 /// The cost of looking a term up, in steps between cancellation checks.
@@ -80,19 +79,17 @@ impl SuggestReader<'_> {
         (prefix, rest): (&str, &str),
         max_edits: u8,
     ) -> Result<BTreeMap<String, u8>> {
-        let breaker = &**self.searcher.breaker();
-        let rest = Levenshtein::new(rest.as_bytes(), max_edits, true, true);
-        let automaton = SimilarTerms { prefix: prefix.as_bytes(), rest, breaker };
-        let mut found = BTreeMap::new();
+        let (tracker, mut found) = (self.searcher.tracker(), BTreeMap::new());
+        let near = NearTerms::new((prefix, rest), max_edits, true, tracker)?;
         for live in self.searcher.view().segments() {
             let Some(field) = live.segment.inverted(field)? else { continue };
-            let mut terms = field.terms.search(&automaton, &[])?;
-            while let Some((term, _)) = terms.next()? {
-                if let Some((text, edits)) = str::from_utf8(term).ok().zip(automaton.edits(term)) {
-                    breaker.tracker.take(TERM_BYTES + text.len())?;
+            near.each_in(&field.terms, |term, edits| {
+                if let Ok(text) = str::from_utf8(term) {
+                    tracker.take(TERM_BYTES + text.len())?;
                     found.insert(text.to_owned(), edits);
                 }
-            }
+                Ok(())
+            })?;
             self.searcher.check()?;
         }
         Ok(found)
@@ -103,46 +100,5 @@ impl SuggestReader<'_> {
         let plan = self.filter.iter().fold(plan, |plan, filter| plan.filtered((*filter).clone()));
         let query = ShardQuery { terminate_after: Some(1), ..ShardQuery::new(plan, 0) };
         Ok(self.searcher.query(&query, None)?.total.count > 0)
-    }
-}
-
-struct SimilarTerms<'a> {
-    prefix: &'a [u8],
-    rest: Levenshtein,
-    breaker: &'a Breaker,
-}
-
-impl SimilarTerms<'_> {
-    fn edits(&self, term: &[u8]) -> Option<u8> {
-        let mut bytes = term.strip_prefix(self.prefix)?.iter();
-        let end = bytes.try_fold(self.rest.start(), |state, byte| self.rest.next(&state, *byte))?;
-        self.rest.distance(&end)
-    }
-}
-
-impl tantivy_fst::Automaton for SimilarTerms<'_> {
-    /// How much of the prefix has been read, and the state for the rest. `None` is the dead state.
-    type State = Option<(usize, State)>;
-
-    fn start(&self) -> Self::State {
-        Some((0, self.rest.start()))
-    }
-
-    fn is_match(&self, state: &Self::State) -> bool {
-        state.is_some_and(|(read, it)| {
-            read == self.prefix.len() && self.rest.distance(&it).is_some()
-        })
-    }
-
-    fn can_match(&self, state: &Self::State) -> bool {
-        state.is_some()
-    }
-
-    fn accept(&self, state: &Self::State, byte: u8) -> Self::State {
-        let (read, rest) = state.as_ref().filter(|_| !self.breaker.trips(1))?;
-        match self.prefix.get(*read) {
-            Some(wanted) => (*wanted == byte).then_some((read + 1, *rest)),
-            None => Some((*read, self.rest.next(rest, byte)?)),
-        }
     }
 }

@@ -256,7 +256,7 @@ impl IndexSuggest {
     /// Whether it has only completions, whose work is small and can be interrupted at any moment.
     pub fn is_light(&self) -> bool {
         let is_light = |suggester: &BoundSuggester| matches!(suggester, BoundSuggester::Completion(it) if it.is_light());
-        self.filter.is_none() && self.fetch.is_source_only() && self.suggesters.iter().all(is_light)
+        self.filter.is_none() && self.fetch.is_light() && self.suggesters.iter().all(is_light)
     }
 
     /// If the suggester at this position finds nested objects, their path and how to write them.

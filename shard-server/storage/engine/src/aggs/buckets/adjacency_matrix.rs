@@ -57,19 +57,23 @@ impl<'a> AdjacencyMatrix<'a> {
 
 impl<'a> Aggregator<'a> for AdjacencyMatrix<'a> {
     fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.matches.enter_segment(searcher, ord)?;
+        self.matches.enter_segment(ord);
         self.counts.enter_segment(ord)?;
         self.children.enter_segment(searcher, ord)
     }
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {
-        self.matches.failed.check(rows.docs)?;
-        let width = self.matches.sets.len();
+        let (width, count) = (self.matches.count, rows.docs.len());
+        let mut is_matched = vec![false; count * width];
+        self.matches.test(rows, |filter, indexes| {
+            indexes.iter().for_each(|index| is_matched[*index as usize * width + filter] = true);
+            Ok(())
+        })?;
         self.budget.step(rows.docs.len() * width)?;
         let (mut matched, mut indexes, mut keys) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, &doc) in (0..).zip(rows.docs) {
+        for index in 0..count as u32 {
             matched.clear();
-            matched.extend((0..width).filter(|&at| self.matches.sets[at].contains(doc)));
+            matched.extend((0..width).filter(|&at| is_matched[index as usize * width + at]));
             for (at, first) in matched.iter().enumerate() {
                 keys.extend(matched[at..].iter().map(|second| (first * width + second) as u64));
                 indexes.resize(keys.len(), index);

@@ -7,9 +7,9 @@
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggPlan, Bucket, Buckets, Partial, Rounding, Source};
 use sakuin_plan::number::{decode_i64, encode_i64};
+use sakuin_plan::{NumberFormat, SortValue};
 use smallvec::smallvec;
 
 use super::bucket_ords::BucketOrds;
@@ -17,6 +17,7 @@ use super::doc_counts::DocCounts;
 use crate::aggs::values::{DateBins, Values};
 use crate::aggs::{AggContext, Aggregator, BATCH, Budget, Chunk, Rows, SubAggregators, trim};
 use crate::search::{Result, Searcher};
+use crate::simd::select::{bounds, long_runs};
 
 pub struct AutoDateHistogram<'a> {
     values: Values<'a>,
@@ -83,24 +84,36 @@ impl<'a> Aggregator<'a> for AutoDateHistogram<'a> {
         let format = self.values.format();
         let batch = &mut self.values.batch;
         let owners = batch.owned(rows).0.to_vec();
-        for (&owner, &key) in owners.iter().zip(&batch.keys) {
-            let (span, millis) = (&mut self.spans[owner as usize], format.to_f64(key) as i64);
-            (span.first, span.last) = (span.first.min(millis), span.last.max(millis));
+        if format != NumberFormat::Signed {
+            batch.keys.iter_mut().for_each(|key| *key = encode_i64(format.to_f64(*key) as i64));
+        }
+        let runs: Vec<_> = match long_runs(&owners) {
+            Some(runs) => runs.collect(),
+            None => owners.chunks(1).collect(),
+        };
+        let mut rest = &batch.keys[..];
+        for run in &runs {
+            let (min, max) = bounds(rest.split_off(..run.len()).unwrap_or_default());
+            let span = &mut self.spans[run[0] as usize];
+            (span.first, span.last) =
+                (span.first.min(decode_i64(min)), span.last.max(decode_i64(max)));
             let width = span.last.saturating_sub(span.first);
             while span.level + 1 < self.levels.len() && width > self.levels[span.level].1 {
                 span.level += 1;
             }
         }
-        for (owners, keys) in owners.chunks(BATCH).zip(batch.keys.chunks_mut(BATCH)) {
-            self.budget.step(keys.len())?;
-            for (&owner, key) in owners.iter().zip(keys) {
-                if let Some((bins, _)) = self.levels.get_mut(self.spans[owner as usize].level) {
-                    let bin = bins.bin(format.to_f64(*key) as i64);
-                    *key = encode_i64(bins.start(bin));
-                }
+        let mut rest = &mut batch.keys[..];
+        for run in runs {
+            let keys = rest.split_off_mut(..run.len()).unwrap_or_default();
+            let Some((bins, _)) = self.levels.get_mut(self.spans[run[0] as usize].level) else {
+                continue;
+            };
+            for keys in keys.chunks_mut(BATCH) {
+                self.budget.step(keys.len())?;
+                bins.round_all(keys);
             }
         }
-        batch.retain_distinct(|_| true);
+        batch.dedup();
         self.bucket_ords.number(batch.owned(rows), &mut self.buckets, &self.budget)?;
         let count = self.bucket_ords.count();
         self.counts.add(rows, batch.indexes(), &self.buckets, count)?;

@@ -13,6 +13,7 @@ use super::doc_counts::DocCounts;
 use crate::aggs::values::Keys;
 use crate::aggs::{AggContext, BATCH, Budget, Chunk, Rows, trim};
 use crate::search::Result;
+use crate::simd::select::count_runs;
 
 pub type KeyTuple = SmallVec<[u64; 2]>;
 
@@ -98,6 +99,19 @@ impl<'a> BucketCounter<'a> {
     #[inline]
     pub fn count(&mut self, rows: &Rows, mut on_buckets: impl OnBuckets) -> Result<()> {
         let Self { levels, counts, buckets, budget } = self;
+        if let [(keys, bucket_ords)] = &mut levels[..]
+            && counts.are_unweighted()
+            && keys.bounds_of(rows).is_some_and(|(min, max)| min == max)
+            && (rows.owner_count == 1 || count_runs(rows.owners) == 1)
+        {
+            // The zone map shows that all are in one bucket, so only the first is read.
+            let first = rows.first();
+            bucket_ords.number(keys.read(&first, budget)?.owned(&first), buckets, budget)?;
+            let Some(&bucket) = buckets.first() else { return Ok(()) };
+            counts.add_many(bucket, rows.docs.len(), bucket_ords.count())?;
+            buckets.resize(rows.docs.len(), bucket);
+            return on_buckets(None, buckets, bucket_ords.count());
+        }
         assign_buckets(
             levels,
             rows,
@@ -108,6 +122,23 @@ impl<'a> BucketCounter<'a> {
                 on_buckets(indexes, buckets, bucket_count)
             },
         )
+    }
+
+    /// Counts every row of the segment from its dictionary, if it can. There is one owner.
+    pub fn count_segment(&mut self) -> Result<bool> {
+        let [(keys, bucket_ords)] = &mut self.levels[..] else { return Ok(false) };
+        let counts = self.counts.are_unweighted().then(|| keys.read_terms()).transpose()?;
+        let Some(counts) = counts.flatten() else { return Ok(false) };
+        let batch = keys.batch();
+        bucket_ords.number(
+            (&vec![0; batch.keys.len()], &batch.keys),
+            &mut self.buckets,
+            &self.budget,
+        )?;
+        for ((index, _), bucket) in batch.entries().zip(&self.buckets) {
+            self.counts.add_many(*bucket, counts[index as usize] as usize, bucket_ords.count())?;
+        }
+        Ok(true)
     }
 
     /// Counts rows that go to no sub-aggregation.
@@ -130,13 +161,17 @@ impl<'a> BucketCounter<'a> {
     pub fn counted(&self, owners: &[u32]) -> Result<Vec<Vec<CountedBucket>>> {
         let indexes: HashMap<u32, usize> = owners.iter().copied().zip(0..).collect();
         let mut counted: Vec<_> = owners.iter().map(|_| Vec::new()).collect();
+        let mut last = (None, None);
         for (bucket, count) in self.counts.filled() {
             self.budget.step(self.levels.len())?;
             let (mut owner, mut keys) = (bucket, KeyTuple::from_elem(0, self.levels.len()));
             for ((_, bucket_ords), key) in self.levels.iter().zip(&mut keys).rev() {
                 (owner, *key) = bucket_ords.pair(owner);
             }
-            if let Some(&index) = indexes.get(&owner) {
+            if last.0 != Some(owner) {
+                last = (Some(owner), indexes.get(&owner).copied());
+            }
+            if let Some(index) = last.1 {
                 counted[index].push(CountedBucket { keys, bucket, count });
             }
         }
@@ -174,6 +209,16 @@ fn assign_buckets(
     }
     for (keys, _) in rest.iter_mut() {
         keys.read(rows, budget)?;
+    }
+    if first.batch().indexes().is_none()
+        && rest.iter().all(|(keys, _)| keys.batch().indexes().is_none())
+    {
+        let mut count = 0;
+        for (keys, bucket_ords) in rest {
+            bucket_ords.number((&std::mem::take(buckets), &keys.batch().keys), buckets, budget)?;
+            count = bucket_ords.count();
+        }
+        return on_buckets(None, buckets, count);
     }
     let indexes = first.batch().entries().map(|(index, _)| index).collect();
     combine(rest, Pending::new(indexes, std::mem::take(buckets)), budget, on_buckets)

@@ -5,6 +5,8 @@ use foldhash::HashMap;
 
 use crate::aggs::{BATCH, Budget};
 use crate::search::Result;
+use crate::simd::select::{bounds, count_runs};
+use crate::simd::vectorized;
 
 /// The memory of a pair in the map, overhead included, and in the list.
 const HASHED_PAIR_BYTES: usize = 64;
@@ -51,18 +53,19 @@ impl BucketOrds {
         buckets: &mut Vec<u32>,
         budget: &Budget,
     ) -> Result<()> {
-        buckets.clear();
         match self {
             &mut Self::Dense { min_key, keys: width, .. } => {
-                let given = owners.iter().zip(keys);
-                buckets.extend(
-                    given.map(|(owner, key)| owner * width as u32 + (key - min_key) as u32),
-                );
+                buckets.resize(keys.len(), 0);
+                number_densely(owners, keys, min_key, width as u32, buckets);
                 Ok(())
             }
             Self::Hashed { numbers, pairs } => {
+                buckets.clear();
                 owners.chunks(BATCH).zip(keys.chunks(BATCH)).try_for_each(|(owners, keys)| {
                     budget.step(keys.len())?;
+                    let (len, (min, max)) = (buckets.len() + keys.len(), bounds(keys));
+                    let keys =
+                        if min == max && count_runs(owners) == 1 { &keys[..1] } else { keys };
                     let given = owners.iter().copied().zip(keys.iter().copied());
                     let (before, mut last) = (pairs.len(), None);
                     buckets.extend(given.map(|pair| match last {
@@ -75,6 +78,7 @@ impl BucketOrds {
                             last.insert((pair, *number)).1
                         }
                     }));
+                    buckets.resize(len, last.map_or(0, |(_, number)| number));
                     budget.take((pairs.len() - before) * HASHED_PAIR_BYTES)
                 })
             }
@@ -88,6 +92,14 @@ impl BucketOrds {
                 (number / keys as u32, min_key + u64::from(number % keys as u32))
             }
             Self::Hashed { pairs, .. } => pairs[number as usize],
+        }
+    }
+}
+
+vectorized! {
+    fn number_densely(owners: &[u32], keys: &[u64], min_key: u64, width: u32, buckets: &mut [u32]) {
+        for (bucket, (owner, key)) in buckets.iter_mut().zip(owners.iter().zip(keys)) {
+            *bucket = owner * width + (key - min_key) as u32;
         }
     }
 }

@@ -2,8 +2,11 @@
 //! order.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
 use sakuin_plan::aggs::{self, AggPlan, Bucket, Buckets, CompositeKey, Partial};
 use sakuin_plan::{SortValue, SortValues};
 use smallvec::SmallVec;
@@ -12,6 +15,7 @@ use super::doc_counts::DocWeights;
 use crate::aggs::values::Keys;
 use crate::aggs::{AggContext, Aggregator, BATCH, Budget, Chunk, Rows, SubAggregators, trim};
 use crate::search::{Result, Searcher};
+use crate::simd::select::compact;
 
 /// A key's position in its source's sort order. Key `k` has rank `2k + 2` ascending, which leaves
 /// room for missing values at both ends, and for an `after` that lies between two keys.
@@ -80,6 +84,111 @@ impl<'a> Composite<'a> {
         Ok(Self { plan, readers, page, weights: DocWeights::new(context), children, budget })
     }
 
+    /// For rows that the zone maps show to have the same keys, so that only the first is read.
+    fn visit_alike(&mut self, rows: &Rows) -> Result<()> {
+        for reader in &mut self.readers {
+            reader.read(&rows.first(), &self.budget)?;
+        }
+        let Some(bucket) = self.visit_single(0, rows.docs.len())? else { return Ok(()) };
+        self.children.collect_in_buckets(
+            rows,
+            None,
+            &vec![bucket; rows.docs.len()],
+            self.page.bucket_count as usize,
+        )
+    }
+
+    /// Counts a row that has at most one combination as `weight` rows, and returns its bucket.
+    fn visit_single(&mut self, index: u32, weight: usize) -> Result<Option<u32>> {
+        self.page.weight = weight as u64;
+        self.page.visit(
+            (&self.plan.keys, &self.readers),
+            index,
+            &mut Ranks::new(),
+            &self.budget,
+        )?;
+        self.page.indexes.clear();
+        Ok(self.page.buckets.pop())
+    }
+
+    /// `first_keys` bounds those of the rows that can be on the page.
+    fn visit_rows(&mut self, rows: &Rows, first_keys: Option<(u64, u64)>) -> Result<()> {
+        let mut candidates = Vec::new();
+        let first = self.readers[0].read(rows, &self.budget)?;
+        match first_keys
+            .filter(|_| self.plan.keys[0].missing.is_none() || first.indexes().is_none())
+        {
+            Some((min, max)) => first.find_rows(min, max, &mut candidates),
+            None => candidates.extend(0..rows.docs.len() as u32),
+        }
+        if candidates.is_empty() {
+            return Ok(());
+        }
+        for reader in &mut self.readers[1..] {
+            reader.read(rows, &self.budget)?;
+        }
+        if self.weights.are_all_one()
+            && self.readers.iter().all(|it| it.batch().indexes().is_none())
+        {
+            return self.visit_distinct(rows, candidates);
+        }
+        let (sources, prefix) = ((&self.plan.keys[..], &self.readers[..]), &mut Ranks::new());
+        for (&index, left) in candidates.iter().zip((0..candidates.len()).rev()) {
+            self.page.weight = self.weights.of(rows.docs[index as usize]);
+            self.page.visit(sources, index, prefix, &self.budget)?;
+            let Page { indexes, buckets, bucket_count, .. } = &mut self.page;
+            if indexes.len() >= BATCH || left == 0 {
+                self.children.collect_in_buckets(
+                    rows,
+                    Some(indexes),
+                    buckets,
+                    *bucket_count as usize,
+                )?;
+                indexes.clear();
+                buckets.clear();
+            }
+        }
+        Ok(())
+    }
+
+    /// For rows that each have one combination. The page is searched once for each distinct one.
+    fn visit_distinct(&mut self, rows: &Rows, mut candidates: Vec<u32>) -> Result<()> {
+        let (columns, hasher): (Vec<_>, _) =
+            (self.readers.iter().map(|it| &it.batch().keys[..]).collect(), FixedState::default());
+        let keys = |index: u32| columns.iter().map(move |keys| keys[index as usize]);
+        let hash = |index: u32| keys(index).fold(0, |hash: u64, key| hasher.hash_one((hash, key)));
+        // Each distinct combination's first row and count, and each candidate's place among those.
+        let (mut table, mut distinct) = (HashTable::<usize>::new(), Vec::<(u32, usize)>::new());
+        let (mut places, mut place) = (Vec::with_capacity(candidates.len()), 0);
+        self.budget.step(candidates.len() * columns.len())?;
+        for &index in &candidates {
+            if distinct.get(place).is_none_or(|(first, _)| keys(*first).ne(keys(index))) {
+                let entry = table.entry(
+                    hash(index),
+                    |at| keys(distinct[*at].0).eq(keys(index)),
+                    |at| hash(distinct[*at].0),
+                );
+                place = *entry.or_insert(distinct.len()).get();
+                distinct.extend((place == distinct.len()).then_some((index, 0)));
+            }
+            distinct[place].1 += 1;
+            places.push(place);
+        }
+        let found = distinct.into_iter().map(|(index, count)| self.visit_single(index, count));
+        let found = found.collect::<Result<Vec<_>>>()?;
+        if self.children.is_empty() {
+            return Ok(());
+        }
+        let buckets: Vec<_> = places.iter().filter_map(|place| found[*place]).collect();
+        compact(&mut candidates, |at, _| found[places[at]].is_some());
+        self.children.collect_in_buckets(
+            rows,
+            Some(&candidates),
+            &buckets,
+            self.page.bucket_count as usize,
+        )
+    }
+
     /// The value of one source in each combination on the page.
     fn resolve(&self, level: usize) -> Result<Vec<SortValue>> {
         let key = &self.plan.keys[level];
@@ -93,6 +202,18 @@ impl<'a> Composite<'a> {
 }
 
 impl Page {
+    /// The least and greatest key of the first source that a combination on the page can have. `None`
+    /// if only a missing value can be on it.
+    fn first_keys(&self, key: &CompositeKey) -> Option<(u64, u64)> {
+        let last = self.first.last_key_value().filter(|_| self.first.len() >= self.size);
+        let start = self.after.as_ref().and_then(|after| after.first().copied());
+        let ends = [start.unwrap_or(0), last.map_or(LAST_RANK, |(ranks, _)| ranks[0])]
+            .map(|it| directed(key, it));
+        let (low, high) = (ends[0].min(ends[1]), ends[0].max(ends[1]));
+        let min = u64::try_from(low.div_ceil(2).saturating_sub(1)).ok()?;
+        Some((min, u64::try_from((high / 2).checked_sub(1)?).unwrap_or(u64::MAX)))
+    }
+
     /// Counts each combination of a row's keys that starts with `prefix` and could be on the page.
     /// `keys` and `readers` are those of the sources after the prefix.
     fn visit(
@@ -178,26 +299,20 @@ impl<'a> Aggregator<'a> for Composite<'a> {
     }
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {
-        for reader in &mut self.readers {
-            reader.read(rows, &self.budget)?;
+        let bounds: SmallVec<[_; 4]> =
+            self.readers.iter_mut().map(|it| it.bounds_of(rows)).collect();
+        let Some((min, max)) = self.page.first_keys(&self.plan.keys[0]) else {
+            return self.visit_rows(rows, None);
+        };
+        if bounds[0].is_some_and(|(low, high)| low > max || high < min) {
+            return Ok(());
         }
-        let (sources, prefix) = ((&self.plan.keys[..], &self.readers[..]), &mut Ranks::new());
-        for index in 0..rows.docs.len() {
-            self.page.weight = self.weights.of(rows.docs[index]);
-            self.page.visit(sources, index as u32, prefix, &self.budget)?;
-            let Page { indexes, buckets, bucket_count, .. } = &mut self.page;
-            if indexes.len() >= BATCH || index + 1 == rows.docs.len() {
-                self.children.collect_in_buckets(
-                    rows,
-                    Some(indexes),
-                    buckets,
-                    *bucket_count as usize,
-                )?;
-                indexes.clear();
-                buckets.clear();
-            }
+        if self.weights.are_all_one()
+            && bounds.iter().all(|it| it.is_some_and(|(low, high)| low == high))
+        {
+            return self.visit_alike(rows);
         }
-        Ok(())
+        self.visit_rows(rows, Some((min, max)))
     }
 
     fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {

@@ -8,6 +8,9 @@ use sakuin_plan::number::decode_i64;
 use crate::aggs::{AggContext, Budget, Rows};
 use crate::search::Result;
 use crate::segment::{NumericColumn, View};
+use crate::simd::count_each;
+use crate::simd::select::push_bits;
+use crate::simd::vectorized;
 
 const DOC_COUNT_FIELD: &str = "_doc_count";
 
@@ -67,7 +70,7 @@ impl<'a> DocCounts<'a> {
         bucket_count: usize,
     ) -> Result<()> {
         self.budget.grow(&mut self.rows, bucket_count, &0)?;
-        buckets.iter().for_each(|&bucket| self.rows[bucket as usize] += 1);
+        count_each(buckets, self.rows.len(), |bucket, count| self.rows[bucket] += count);
         if !self.weights.are_all_one() {
             self.budget.grow(&mut self.extra, bucket_count, &0)?;
             for (at, &bucket) in buckets.iter().enumerate() {
@@ -75,6 +78,18 @@ impl<'a> DocCounts<'a> {
                 self.extra[bucket as usize] += self.weights.of(rows.docs[index]) - 1;
             }
         }
+        Ok(())
+    }
+
+    /// Whether the segment's rows can be counted without being looked at.
+    pub fn are_unweighted(&self) -> bool {
+        self.weights.are_all_one()
+    }
+
+    /// Counts some rows in one bucket. They must be [unweighted](Self::are_unweighted).
+    pub fn add_many(&mut self, bucket: u32, rows: usize, bucket_count: usize) -> Result<()> {
+        self.budget.grow(&mut self.rows, bucket_count, &0)?;
+        self.rows[bucket as usize] += rows as u32;
         Ok(())
     }
 
@@ -91,7 +106,17 @@ impl<'a> DocCounts<'a> {
 
     /// Each bucket that has rows, and its count.
     pub fn filled(&self) -> impl Iterator<Item = (u32, u64)> {
-        let filled = self.rows.iter().enumerate().filter(|(_, rows)| **rows > 0);
-        filled.map(|(bucket, _)| (bucket as u32, self.get(bucket).unwrap_or(0)))
+        let mut filled = Vec::new();
+        push_non_zero(&self.rows, &mut filled);
+        filled.into_iter().map(|bucket| (bucket, self.get(bucket as usize).unwrap_or(0)))
+    }
+}
+
+vectorized! {
+    fn push_non_zero(counts: &[u32], indexes: &mut Vec<u32>) {
+        for (first, counts) in (0..).step_by(64).zip(counts.chunks(64)) {
+            let bits = counts.iter().enumerate();
+            push_bits(bits.fold(0, |mask, (at, count)| mask | u64::from(*count > 0) << at), first, indexes);
+        }
     }
 }

@@ -8,32 +8,40 @@ use sakuin_plan::aggs::{AggPlan, Partial};
 
 use super::fixed_buckets::FixedBuckets;
 use crate::aggs::{AggContext, Aggregator, Budget, Rows};
-use crate::search::{FailedRows, Result, Searcher};
-use crate::segment::Bits;
+use crate::search::{FilterSet, Result, Searcher};
+use crate::simd::select::compact;
 
-/// The rows of the current segment that each of some filters matches.
+/// Finds the rows that each of some filters matches.
 pub(super) struct FilterMatches<'a> {
-    plans: &'a [Plan],
-    pub sets: Vec<Bits>,
-    pub failed: FailedRows,
-    /// The peak size of `sets`.
+    filters: FilterSet<'a>,
+    pub count: usize,
+    /// The most memory that the filters have needed for one segment.
     bytes: usize,
     budget: Rc<Budget>,
 }
 
 impl<'a> FilterMatches<'a> {
     pub fn new(context: &AggContext<'a>, plans: &'a [Plan]) -> Self {
-        let (sets, failed, bytes) = Default::default();
-        Self { plans, sets, failed, bytes, budget: context.budget.clone() }
+        let filters = FilterSet::new(context.searcher.clone(), plans);
+        Self { filters, count: plans.len(), bytes: 0, budget: context.budget.clone() }
     }
 
-    pub fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.sets.clear();
-        let bytes = self.plans.len() * searcher.view().segment(ord).max_doc() as usize / 8;
-        self.budget.take(bytes.saturating_sub(self.bytes))?;
-        self.bytes = self.bytes.max(bytes);
-        (self.sets, self.failed) = searcher.matches_of_each(self.plans, ord)?;
-        Ok(())
+    pub fn enter_segment(&mut self, ord: usize) {
+        self.filters.enter_segment(ord);
+    }
+
+    /// Calls `each` with every filter's number, and the indexes of the rows that it matches.
+    pub fn test(
+        &mut self,
+        rows: &Rows,
+        each: impl FnMut(usize, &[u32]) -> Result<()>,
+    ) -> Result<()> {
+        let reserve = |bytes: usize| {
+            self.budget.take(bytes.saturating_sub(self.bytes))?;
+            self.bytes = self.bytes.max(bytes);
+            Ok(())
+        };
+        self.filters.test(rows.docs, reserve, each)
     }
 }
 
@@ -57,7 +65,7 @@ impl<'a> Filters<'a> {
 
 impl<'a> Aggregator<'a> for Filters<'a> {
     fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.matches.enter_segment(searcher, ord)?;
+        self.matches.enter_segment(ord);
         self.slots.enter_segment(searcher, ord)
     }
 
@@ -66,16 +74,17 @@ impl<'a> Aggregator<'a> for Filters<'a> {
     }
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {
-        self.matches.failed.check(rows.docs)?;
-        let indexed = || (0..).zip(rows.docs);
-        for (slot, matches) in self.matches.sets.iter().enumerate() {
-            let inside = indexed().filter(|(_, doc)| matches.contains(**doc));
-            self.slots.fill(slot, rows, inside.map(|(index, _)| index))?;
-        }
+        let mut is_matched = vec![false; if self.has_other { rows.docs.len() } else { 0 }];
+        self.matches.test(rows, |slot, indexes| {
+            if self.has_other {
+                indexes.iter().for_each(|index| is_matched[*index as usize] = true);
+            }
+            self.slots.fill(slot, rows, Some(indexes))
+        })?;
         if self.has_other {
-            let outside =
-                indexed().filter(|(_, doc)| !self.matches.sets.iter().any(|it| it.contains(**doc)));
-            self.slots.fill(self.matches.sets.len(), rows, outside.map(|(index, _)| index))?;
+            let mut others = (0..rows.docs.len() as u32).collect();
+            compact(&mut others, |at, _| !is_matched[at]);
+            self.slots.fill(self.matches.count, rows, Some(&others))?;
         }
         Ok(())
     }

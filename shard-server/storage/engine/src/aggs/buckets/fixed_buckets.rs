@@ -8,13 +8,12 @@ use sakuin_plan::aggs::{AggPlan, Bucket, Buckets, Partial};
 use smallvec::smallvec;
 
 use super::doc_counts::DocCounts;
-use crate::aggs::{AggContext, Budget, NO_BUCKET, Rows, SubAggregators, trim};
+use crate::aggs::{AggContext, BATCH, Budget, NO_BUCKET, Rows, SubAggregators, trim};
 use crate::search::{Result, Searcher};
 
 pub struct FixedBuckets<'a> {
     width: usize,
     counts: DocCounts<'a>,
-    indexes: Vec<u32>,
     buckets: Vec<u32>,
     children: SubAggregators<'a>,
     budget: Rc<Budget>,
@@ -23,10 +22,10 @@ pub struct FixedBuckets<'a> {
 impl<'a> FixedBuckets<'a> {
     pub fn new(context: &AggContext<'a>, width: usize, sub_aggs: &'a [AggPlan]) -> Result<Self> {
         let max_buckets = context.max_owners.and_then(|owners| owners.checked_mul(width));
-        let (counts, (indexes, buckets)) = (DocCounts::new(context), Default::default());
+        let (counts, buckets) = (DocCounts::new(context), Default::default());
         let (children, budget) =
             (SubAggregators::new(context, sub_aggs, max_buckets)?, context.budget.clone());
-        Ok(Self { width, counts, indexes, buckets, children, budget })
+        Ok(Self { width, counts, buckets, children, budget })
     }
 
     pub fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
@@ -35,35 +34,45 @@ impl<'a> FixedBuckets<'a> {
     }
 
     pub fn trim(&mut self, kept: usize) {
-        trim(&mut self.indexes, kept);
         trim(&mut self.buckets, kept);
     }
 
-    /// Counts the rows at `indexes` in one slot of their owners. Consecutive repeats of an index
-    /// count once.
+    /// Whether it is enough to know how many of these rows are in each slot.
+    pub fn needs_only_counts(&self, rows: &Rows) -> bool {
+        rows.owner_count == 1 && self.children.is_empty() && self.counts.are_unweighted()
+    }
+
+    /// For when it [needs only counts](Self::needs_only_counts).
+    pub fn add_count(&mut self, slot: usize, count: usize) -> Result<()> {
+        self.counts.add_many(slot as u32, count, self.width)
+    }
+
+    /// Counts the rows at `indexes`, or else all of them, in one slot of their owners.
     #[inline]
-    pub fn fill(
-        &mut self,
-        slot: usize,
-        rows: &Rows,
-        indexes: impl Iterator<Item = u32>,
-    ) -> Result<()> {
+    pub fn fill(&mut self, slot: usize, rows: &Rows, indexes: Option<&[u32]>) -> Result<()> {
         self.budget.step(rows.docs.len())?;
-        self.indexes.clear();
-        self.indexes.extend(indexes);
-        self.indexes.dedup();
+        let count = indexes.map_or(rows.docs.len(), <[u32]>::len);
+        if self.needs_only_counts(rows) {
+            return self.add_count(slot, count);
+        }
+        let bucket = |owner: u32| (owner as usize * self.width + slot) as u32;
         self.buckets.clear();
-        let bucket =
-            |&index: &u32| (rows.owners[index as usize] as usize * self.width + slot) as u32;
-        self.buckets.extend(self.indexes.iter().map(bucket));
-        let bucket_count = rows.owner_count.saturating_mul(self.width);
-        self.counts.add(rows, Some(&self.indexes), &self.buckets, bucket_count)?;
-        self.children.collect_in_buckets(
+        match indexes {
+            _ if rows.owner_count == 1 => self.buckets.resize(count, slot as u32),
+            Some(indexes) => {
+                self.buckets.extend(indexes.iter().map(|at| bucket(rows.owners[*at as usize])))
+            }
+            None => self.buckets.extend(rows.owners.iter().copied().map(bucket)),
+        }
+        self.counts.add(
             rows,
-            Some(&self.indexes),
+            indexes,
             &self.buckets,
-            self.counts.bucket_count(),
-        )
+            rows.owner_count.saturating_mul(self.width),
+        )?;
+        // Indexes are also how a batch that is too long gets divided.
+        let indexes = indexes.filter(|_| count < rows.docs.len() || count > BATCH || !rows.ascends);
+        self.children.collect_in_buckets(rows, indexes, &self.buckets, self.counts.bucket_count())
     }
 
     pub fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {

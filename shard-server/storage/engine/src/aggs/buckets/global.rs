@@ -6,6 +6,7 @@ use sakuin_plan::aggs::{AggPlan, Partial};
 use super::fixed_buckets::FixedBuckets;
 use crate::aggs::{AggContext, Aggregator, Rows};
 use crate::search::{Result, Searcher};
+use crate::segment::Bits;
 
 /// It is always at the top level, so it is finished once.
 pub struct Global<'a> {
@@ -36,11 +37,14 @@ impl<'a> Aggregator<'a> for Global<'a> {
         let view = searcher.view();
         for ord in 0..view.segments().len() {
             self.slots.enter_segment(searcher, ord)?;
-            let passing = self.filter.map(|filter| searcher.matches(filter, ord)).transpose()?;
-            let sets = [view.visible(ord), passing.as_ref()];
-            let is_wanted = |doc: &_| sets.iter().flatten().all(|set| set.contains(*doc));
-            let docs = (0..view.segment(ord).max_doc()).filter(is_wanted);
-            Rows::scan(searcher, docs, |rows| self.slots.fill(0, rows, 0..rows.docs.len() as u32))?;
+            let mut rows = view
+                .visible(ord)
+                .cloned()
+                .unwrap_or_else(|| Bits::full(view.segment(ord).max_doc()));
+            if let Some(filter) = self.filter {
+                rows.intersect(&searcher.matches(filter, ord)?);
+            }
+            Rows::scan(searcher, &rows, |rows| self.slots.fill(0, rows, None))?;
         }
         self.slots.finish(searcher, owners)
     }

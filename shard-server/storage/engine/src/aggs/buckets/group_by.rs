@@ -10,6 +10,7 @@ use super::bucket_counter::{BucketCounter, CountedBucket, KeyTuple};
 use super::deferred::DeferredRows;
 use crate::aggs::{AggContext, Aggregator, Chunk, NO_BUCKET, Rows, SubAggregators};
 use crate::search::{Result, Searcher};
+use crate::segment::Bits;
 
 /// The most buckets to allocate as a dense array: without sub-aggregations, and with them.
 pub(super) const DENSE_COUNTS: usize = 1 << 20;
@@ -102,7 +103,11 @@ impl<'a> GroupBy<'a> {
         let mut counter = BucketCounter::new(&context, self.sources, DENSE_COUNTS)?;
         for (ord, segment) in searcher.view().segments().iter().enumerate() {
             counter.enter_segment(ord)?;
-            Rows::scan(searcher, segment.live.iter(), |rows| counter.count_only(*rows))?;
+            let mut live = Bits::full(segment.segment.max_doc());
+            segment.live.deleted().iter().for_each(|deleted| live.subtract(deleted));
+            if segment.live.deleted().is_some() || !counter.count_segment()? {
+                Rows::scan(searcher, &live, |rows| counter.count_only(*rows))?;
+            }
         }
         let _memory = context.budget.scratch(self.selection_bytes(&counter))?;
         let mut keys: Vec<_> =
@@ -225,6 +230,10 @@ impl<'a> Aggregator<'a> for GroupBy<'a> {
             SubAggState::Deferred(recording) => recording.enter_segment(ord),
         }
         Ok(())
+    }
+
+    fn collect_segment(&mut self) -> Result<bool> {
+        Ok(self.plans.is_empty() && self.counter.count_segment()?)
     }
 
     fn next_chunk(&self, rows: &Rows) -> Chunk {

@@ -42,8 +42,7 @@ impl<'a> Aggregator<'a> for Missing<'a> {
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {
         self.values.read(rows);
-        let lacks_value = |&index: &u32| self.values.batch.of_row(index).is_empty();
-        self.slots.fill(0, rows, (0..rows.docs.len() as u32).filter(lacks_value))
+        self.slots.fill(0, rows, Some(&self.values.batch.empty_rows(rows.docs.len())))
     }
 
     fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {

@@ -66,9 +66,9 @@ impl<'a> Aggregator<'a> for Nested<'a> {
         let (mut docs, mut owners, mut scores) = (Vec::new(), Vec::new(), Vec::new());
         for (index, (&doc, &owner)) in rows.docs.iter().zip(rows.owners).enumerate() {
             if self.inner_path.is_some() {
-                docs.extend(
-                    self.inner.iter().flat_map(|inner| inner.iter_in(outer.gap_before(doc))),
-                );
+                self.inner
+                    .iter()
+                    .for_each(|inner| inner.push_members(outer.gap_before(doc), &mut docs));
             } else if let Some(around) = outer.next(doc) {
                 let last = &mut self.last_reached[owner as usize];
                 docs.extend((*last != self.base + around).then_some(around));
@@ -82,7 +82,7 @@ impl<'a> Aggregator<'a> for Nested<'a> {
                 let _memory = self.budget.scratch(8 * size_of_val(&docs[..]))?;
                 let reached =
                     Rows { docs: &docs, owners: &owners, scores: &scores, ascends: false, ..*rows };
-                self.slots.fill(0, &reached, 0..docs.len() as u32)?;
+                self.slots.fill(0, &reached, Some(&Vec::from_iter(0..docs.len() as u32)))?;
                 docs.clear();
                 owners.clear();
                 scores.clear();

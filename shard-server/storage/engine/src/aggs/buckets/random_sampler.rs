@@ -43,7 +43,7 @@ impl<'a> Aggregator<'a> for RandomSampler<'a> {
     fn collect(&mut self, rows: &Rows) -> Result<()> {
         let hash = |index: u32| mix(self.offset.wrapping_add(rows.docs[index as usize].into()));
         let picked = (0..rows.docs.len() as u32).filter(|&index| hash(index) <= self.threshold);
-        self.slots.fill(0, rows, picked)
+        self.slots.fill(0, rows, Some(&Vec::from_iter(picked)))
     }
 
     fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {

@@ -1,7 +1,6 @@
 //! The `range`, `date_range`, `ip_range` and `geo_distance` aggregations: one bucket for each
 //! range.
 
-use std::ops::Range;
 use std::rc::Rc;
 
 use sakuin_plan::SortValue;
@@ -9,12 +8,15 @@ use sakuin_plan::aggs::{AggPlan, Partial, Source};
 
 use super::fixed_buckets::FixedBuckets;
 use crate::aggs::values::Values;
-use crate::aggs::{AggContext, Aggregator, Budget, Chunk, Rows};
+use crate::aggs::{AggContext, Aggregator, Budget, Chunk, Rows, trim};
 use crate::search::{Result, Searcher};
+use crate::simd::select::count_in_range;
 
 pub struct Ranges<'a> {
     values: Values<'a>,
-    keys: Vec<Range<u128>>,
+    /// The least and greatest key of each range, unless it is empty.
+    keys: Vec<Option<(u64, u64)>>,
+    indexes: Vec<u32>,
     slots: FixedBuckets<'a>,
     budget: Rc<Budget>,
 }
@@ -27,11 +29,15 @@ impl<'a> Ranges<'a> {
         sub_aggs: &'a [AggPlan],
     ) -> Result<Self> {
         let values = Values::new(context, source)?;
-        let keys = |(from, to): &_| Ok(values.locate(from)?.start..values.locate(to)?.start);
+        let keys = |(from, to): &_| {
+            let (start, end) = (values.locate(from)?.start, values.locate(to)?.start);
+            Ok((start < end).then(|| (start as u64, (end - 1) as u64)))
+        };
         let keys = ranges.iter().map(keys).collect::<Result<_>>()?;
         Ok(Self {
             values,
             keys,
+            indexes: Vec::new(),
             slots: FixedBuckets::new(context, ranges.len(), sub_aggs)?,
             budget: context.budget.clone(),
         })
@@ -50,15 +56,32 @@ impl<'a> Aggregator<'a> for Ranges<'a> {
 
     fn trim(&mut self, kept: usize) {
         self.values.batch.trim(kept);
+        trim(&mut self.indexes, kept);
         self.slots.trim(kept);
     }
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {
-        self.values.read(rows);
+        let (bounds, mut is_read) = (self.values.bounds_of(rows), false);
         for (slot, keys) in self.keys.iter().enumerate() {
-            self.budget.step(self.values.batch.keys.len())?;
-            let inside = self.values.batch.entries().filter(|&(_, key)| keys.contains(&key.into()));
-            self.slots.fill(slot, rows, inside.map(|(index, _)| index))?;
+            self.budget.step(1)?;
+            let overlaps =
+                |(min, max): &_| bounds.is_none_or(|(low, high)| low <= *max && high >= *min);
+            let Some((min, max)) = keys.filter(overlaps) else { continue };
+            if bounds.is_some_and(|(low, high)| min <= low && high <= max) {
+                self.slots.fill(slot, rows, None)?;
+                continue;
+            }
+            if !std::mem::replace(&mut is_read, true) {
+                self.values.read(rows);
+            }
+            let batch = &self.values.batch;
+            self.budget.step(batch.keys.len())?;
+            if self.slots.needs_only_counts(rows) && batch.indexes().is_none() {
+                self.slots.add_count(slot, count_in_range(&batch.keys, min, max))?;
+            } else {
+                batch.find_rows(min, max, &mut self.indexes);
+                self.slots.fill(slot, rows, Some(&self.indexes))?;
+            }
         }
         Ok(())
     }

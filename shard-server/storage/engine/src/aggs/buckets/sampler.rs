@@ -127,7 +127,7 @@ impl<'a> Aggregator<'a> for Sampler<'a> {
         }
         replay(searcher, kept, owner_count, |event| match event {
             Event::EnterSegment(ord) => self.slots.enter_segment(searcher, ord),
-            Event::Collect(rows) => self.slots.fill(0, &rows, 0..rows.docs.len() as u32),
+            Event::Collect(rows) => self.slots.fill(0, &rows, None),
         })?;
         self.slots.finish(searcher, owners)
     }

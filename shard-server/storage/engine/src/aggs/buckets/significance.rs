@@ -12,21 +12,14 @@ pub fn background_rows(searcher: &Searcher, plan: &Significance, ord: usize) -> 
     let matching = |filter: &Option<_>| filter.as_ref().map(|it| searcher.matches(it, ord));
     let filter = matching(&plan.filter).transpose()?;
     let alias_filter = matching(&plan.alias_filter).transpose()?;
-    let mut rows = Bits::new(segment.max_doc());
-    let mut add = |row| {
-        if filter.as_ref().is_none_or(|filter| filter.contains(row)) {
-            rows.insert(row);
-        }
-    };
-    let sets = [view.visible(ord), alias_filter.as_ref()];
-    for doc in
-        (0..segment.max_doc()).filter(|&doc| sets.iter().flatten().all(|it| it.contains(doc)))
-    {
-        match &plan.path {
-            Some(path) => segment.objects(doc, path).for_each(&mut add),
-            None => add(doc),
-        }
+    let mut rows = view.visible(ord).cloned().unwrap_or_else(|| Bits::full(segment.max_doc()));
+    alias_filter.iter().for_each(|filter| rows.intersect(filter));
+    if let Some(path) = &plan.path {
+        let mut objects = Bits::new(segment.max_doc());
+        rows.iter().flat_map(|doc| segment.objects(doc, path)).for_each(|row| objects.insert(row));
+        rows = objects;
     }
+    filter.iter().for_each(|filter| rows.intersect(filter));
     searcher.check().map(|()| rows)
 }
 

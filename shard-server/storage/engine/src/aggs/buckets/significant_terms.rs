@@ -1,5 +1,5 @@
 //! The `significant_terms` aggregation: buckets for the terms that are unusually common among the
-//! rows of the parent bucket. The background is counted in one more pass over the field's column.
+//! rows of the parent bucket. The background is counted from the dictionary, or else from the column.
 
 use sakuin_plan::aggs::{AggPlan, Buckets, Frequency, KeySource, Partial, Significance};
 
@@ -51,7 +51,15 @@ impl<'a> SignificantTerms<'a> {
         for ord in 0..searcher.view().segments().len() {
             counter.enter_segment(ord)?;
             size.enter_segment(ord)?;
-            Rows::scan(searcher, background_rows(searcher, self.plan, ord)?.iter(), |rows| {
+            let (rows, max_doc) = (
+                background_rows(searcher, self.plan, ord)?,
+                searcher.view().segment(ord).max_doc(),
+            );
+            if rows.count() == max_doc && counter.count_segment()? {
+                size.add_many(0, max_doc as usize, 1)?;
+                continue;
+            }
+            Rows::scan(searcher, &rows, |rows| {
                 size.add(rows, None, rows.owners, 1)?;
                 counter.count_only(*rows)
             })?;

@@ -137,7 +137,10 @@ impl<'a> SignificantText<'a> {
         for (ord, live) in searcher.view().segments().iter().enumerate() {
             self.weights.enter_segment(ord)?;
             let rows = background_rows(searcher, &self.plan.significance, ord)?;
-            size += rows.iter().map(|doc| self.weights.of(doc)).sum::<u64>();
+            size += match self.weights.are_all_one() {
+                true => rows.count().into(),
+                false => rows.iter().map(|doc| self.weights.of(doc)).sum::<u64>(),
+            };
             let counts_once = self.weights.are_all_one() && rows.count() == live.segment.max_doc();
             let Some(field) = live.segment.inverted(&self.plan.field)? else { continue };
             for ((term, _), count) in terms.iter().zip(&mut counts) {
@@ -150,8 +153,9 @@ impl<'a> SignificantText<'a> {
                 budget.step(info.doc_freq as usize)?;
                 let (mut cursor, mut from) = (field.cursor(&info)?, 0);
                 while let run @ [.., last] = cursor.run(from..NO_MORE_DOCS) {
-                    let inside = run.iter().filter(|doc| rows.contains(**doc));
-                    *count += inside.map(|&doc| self.weights.of(doc)).sum::<u64>();
+                    let weight =
+                        |&doc: &DocId| u64::from(rows.contains(doc)) * self.weights.of(doc);
+                    *count += run.iter().map(weight).sum::<u64>();
                     from = last + 1;
                 }
             }

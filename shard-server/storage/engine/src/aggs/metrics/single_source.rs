@@ -1,4 +1,4 @@
-//! The aggregator that `stats`, `cardinality` and `percentiles` share: it reads one field, and
+//! The aggregator that `stats`, `percentiles` and their kin share: it reads one field, and
 //! keeps a metric's state for each parent bucket.
 
 use std::rc::Rc;
@@ -18,6 +18,11 @@ pub(in crate::aggs) trait Metric {
 
     /// Adds the values that have just been read for `rows` to the states of the rows' owners.
     fn update(&self, states: &mut [Self::State], input: &mut Input, rows: &Rows) -> Result<()>;
+
+    /// Adds every value of the segment to a state, if it can without reading them.
+    fn update_from_segment(&self, _state: &mut Self::State, _values: &Values) -> bool {
+        false
+    }
 
     fn result(state: &Self::State) -> Partial;
 }
@@ -45,6 +50,11 @@ impl<'a, M: Metric> SingleSource<'a, M> {
 impl<'a, M: Metric> Aggregator<'a> for SingleSource<'a, M> {
     fn enter_segment(&mut self, _: &Searcher<'a>, ord: usize) -> Result<()> {
         self.input.values.enter_segment(ord)
+    }
+
+    fn collect_segment(&mut self) -> Result<bool> {
+        self.input.budget.grow(&mut self.states, 1, self.metric.initial())?;
+        Ok(self.metric.update_from_segment(&mut self.states[0], &self.input.values))
     }
 
     fn next_chunk(&self, rows: &Rows) -> Chunk {

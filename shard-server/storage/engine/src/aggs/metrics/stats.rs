@@ -2,11 +2,14 @@
 //! computes only the statistics that it needs.
 
 use sakuin_plan::aggs::{self, Partial, Source, StatsNeeded};
+use sakuin_plan::number::{decode_f64, encode_f64};
 
 use super::single_source::{Input, Metric, SingleSource};
 use crate::aggs::values::Values;
 use crate::aggs::{AggContext, Rows};
 use crate::search::Result;
+use crate::simd::select::long_runs;
+use crate::simd::{count_each, vectorized};
 
 pub struct Stats {
     needed: StatsNeeded,
@@ -33,24 +36,31 @@ impl Metric for Stats {
 
     fn update(&self, states: &mut [Self::State], input: &mut Input, rows: &Rows) -> Result<()> {
         input.values.floats(&mut input.floats);
-        let mut rest = &input.floats[..];
-        // A run of one owner is summed in registers.
-        for run in runs(input.values.batch.owned(rows).0) {
-            let values;
-            (values, rest) = rest.split_at(run.len());
-            let mut state = states[run[0] as usize];
-            match self.needed {
-                StatsNeeded::Count => {}
-                StatsNeeded::Sum => state.sum.add_all(values),
-                StatsNeeded::MinMax => values.iter().for_each(|&value| state.update_min_max(value)),
-                StatsNeeded::All => values.iter().for_each(|&value| state.add(value)),
-            }
-            if self.needed != StatsNeeded::All {
-                state.count += run.len() as u64;
-            }
-            states[run[0] as usize] = state;
+        let (owners, mut rest) = (input.values.batch.owned(rows).0, &input.floats[..]);
+        let Some(runs) = long_runs(owners) else {
+            add_scattered(states, self.needed, owners, rest);
+            return Ok(());
+        };
+        for run in runs {
+            add_run(
+                &mut states[run[0] as usize],
+                self.needed,
+                rest.split_off(..run.len()).unwrap_or_default(),
+            );
         }
         Ok(())
+    }
+
+    fn update_from_segment(&self, state: &mut Self::State, values: &Values) -> bool {
+        let is_enough = matches!(self.needed, StatsNeeded::Count | StatsNeeded::MinMax);
+        let Some((count, ends)) = is_enough.then(|| values.segment_summary()).flatten() else {
+            return false;
+        };
+        state.count += count;
+        if self.needed == StatsNeeded::MinMax {
+            ends.into_iter().flatten().for_each(|end| state.update_min_max(end));
+        }
+        true
     }
 
     fn result(state: &Self::State) -> Partial {
@@ -58,16 +68,46 @@ impl Metric for Stats {
     }
 }
 
-/// The runs of equal owners. A long run is scanned 16 owners at a time.
-fn runs(mut owners: &[u32]) -> impl Iterator<Item = &[u32]> {
-    std::iter::from_fn(move || {
-        let (first, mut len) = (*owners.first()?, 1);
-        if owners.get(1) == Some(&first) {
-            let is_same =
-                |group: &&[u32; 16]| group.iter().fold(0, |bits, it| bits | it ^ first) == 0;
-            len = 16 * owners.as_chunks().0.iter().take_while(is_same).count();
-            len += owners[len..].iter().take_while(|owner| **owner == first).count();
+fn add_scattered(states: &mut [aggs::Stats], needed: StatsNeeded, owners: &[u32], values: &[f64]) {
+    count_each(owners, states.len(), |owner, count| states[owner].count += u64::from(count));
+    let pairs = || owners.iter().map(|owner| *owner as usize).zip(values.iter().copied());
+    match needed {
+        StatsNeeded::Count | StatsNeeded::MinMax => {}
+        StatsNeeded::Sum => pairs().for_each(|(owner, value)| states[owner].sum.add(value)),
+        StatsNeeded::All => pairs().for_each(|(owner, value)| {
+            states[owner].sum.add(value);
+            states[owner].squares.add(value * value);
+        }),
+    }
+    if matches!(needed, StatsNeeded::MinMax | StatsNeeded::All) {
+        // Few values are new extremes, and the others then wait for no store.
+        for (owner, value) in pairs() {
+            let state = &mut states[owner];
+            if (value < state.min) | (value > state.max) {
+                std::hint::cold_path();
+                state.update_min_max(value);
+            }
         }
-        owners.split_off(..len)
-    })
+    }
+}
+
+vectorized! {
+    fn add_run(state: &mut aggs::Stats, needed: StatsNeeded, values: &[f64]) {
+        state.count += values.len() as u64;
+        if matches!(needed, StatsNeeded::Sum | StatsNeeded::All) {
+            state.sum.add_all(values, |value| value);
+        }
+        if needed == StatsNeeded::All {
+            state.squares.add_all(values, |value| value * value);
+        }
+        if matches!(needed, StatsNeeded::MinMax | StatsNeeded::All) && !values.is_empty() {
+            // Integers can be compared in any order, and so in vectors. Floats cannot.
+            let keys = values.iter().map(|value| encode_f64(*value));
+            let (min, max) = keys.fold((u64::MAX, 0), |(min, max), key| (min.min(key), max.max(key)));
+            match [min, max].map(decode_f64) {
+                ends if ends.iter().any(|end| end.is_nan()) => values.iter().for_each(|it| state.update_min_max(*it)),
+                ends => ends.into_iter().for_each(|end| state.update_min_max(end)),
+            }
+        }
+    }
 }

@@ -1,11 +1,12 @@
 //! The `top_hits` and `top_metrics` aggregations: keep the best rows of each bucket.
 
+use std::iter::once;
 use std::rc::Rc;
 
 use sakuin_plan::aggs::{self, Partial, TopHit, TopHitsPlan};
 use sakuin_plan::number::encode_f64;
 use sakuin_plan::{DocId, Hit, SortValue};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::aggs::values::Values;
 use crate::aggs::{AggContext, Aggregator, Budget, Rows};
@@ -30,6 +31,8 @@ struct State {
     best: Vec<Candidate>,
     total: u64,
     max_score: Option<f32>,
+    /// A segment, and the worst first key that a row of it can have and be kept.
+    bottom: Option<(usize, u64)>,
 }
 
 #[derive(Clone)]
@@ -126,18 +129,34 @@ impl<'a> Aggregator<'a> for TopHits<'a> {
         self.budget.grow(&mut self.states, rows.owner_count, &State::default())?;
         let Some((_, readers)) = self.segments.last() else { return Ok(()) };
         let (segment, limit) = (self.segments.len() - 1, self.plan.limit);
-        for (index, (&doc, &owner)) in rows.docs.iter().zip(rows.owners).enumerate() {
-            let score = rows.scores.get(index).copied().unwrap_or(0.0);
-            let State { best, total, max_score } = &mut self.states[owner as usize];
+        let mut firsts = Vec::new();
+        let score_at = |index: usize| rows.scores.get(index).copied().unwrap_or(0.0);
+        match readers.first() {
+            Some(reader) if rows.ascends => reader.read_many(rows.docs, rows.scores, &mut firsts),
+            Some(reader) => firsts.extend(
+                rows.docs.iter().enumerate().map(|(at, doc)| reader.key(*doc, score_at(at))),
+            ),
+            None => firsts.extend((0..rows.docs.len()).map(|at| !encode_f64(score_at(at).into()))),
+        }
+        // From the better end, so that with a trend in the keys, few rows replace another.
+        let is_improving = firsts.first() > firsts.last();
+        for index in
+            (0..firsts.len()).map(|at| if is_improving { firsts.len() - 1 - at } else { at })
+        {
+            let (doc, score) = (rows.docs[index], score_at(index));
+            let State { best, total, max_score, bottom } =
+                &mut self.states[rows.owners[index] as usize];
             *total += 1;
             *max_score = Some(max_score.map_or(score, |max| max.max(score)));
-            let keys = match &readers[..] {
-                [] => smallvec![!encode_f64(score.into())],
-                _ => readers.iter().map(|reader| reader.key(doc, score)).collect(),
-            };
+            if bottom.is_some_and(|(of, key)| of == segment && key < firsts[index]) {
+                continue;
+            }
+            let others = readers.iter().skip(1).map(|reader| reader.key(doc, score));
+            let keys: SmallVec<_> = once(firsts[index]).chain(others).collect();
+            let is_before = |it: &Candidate| (&it.keys, it.doc) <= (&keys, doc);
             let is_full = best.len() >= limit
                 && best.get(best.len() - limit).is_none_or(|it| it.segment == segment);
-            if is_full && best.last().is_none_or(|worst| worst.keys <= keys) {
+            if is_full && best.last().is_none_or(is_before) {
                 continue;
             }
             if is_full {
@@ -145,8 +164,11 @@ impl<'a> Aggregator<'a> for TopHits<'a> {
             } else {
                 self.budget.take(2 * size_of::<Candidate>() + size_of_val(&keys[..]))?;
             }
-            let at = best.partition_point(|it| it.segment < segment || it.keys <= keys);
+            let at = best.partition_point(|it| it.segment < segment || is_before(it));
             best.insert(at, Candidate { segment, keys, doc, score });
+            if best.len().checked_sub(limit).is_some_and(|first| best[first].segment == segment) {
+                *bottom = best.last().map(|worst| (segment, worst.keys[0]));
+            }
         }
         Ok(())
     }

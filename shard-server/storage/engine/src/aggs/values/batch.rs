@@ -4,6 +4,7 @@
 use crate::aggs::{Rows, trim};
 use crate::search::{Breaker, Evaluator};
 use crate::segment::NumericColumn;
+use crate::simd::select::{ascends, compact, push_in_range};
 
 /// The end of a row with more keys than this is found by binary search.
 const FEW_KEYS: usize = 16;
@@ -99,7 +100,10 @@ impl Batch {
             return (rows.owners, &self.keys);
         }
         self.owners.clear();
-        self.owners.extend(self.indexes.iter().map(|&index| rows.owners[index as usize]));
+        match rows.owner_count {
+            1 => self.owners.resize(self.indexes.len(), 0),
+            _ => self.owners.extend(self.indexes.iter().map(|&index| rows.owners[index as usize])),
+        }
         (&self.owners, &self.keys)
     }
 
@@ -107,6 +111,11 @@ impl Batch {
     pub(super) fn fill_gaps(&mut self, rows: usize, missing: u64) {
         if self.is_aligned || (rows == 1 && !self.keys.is_empty()) {
             return;
+        }
+        if ascends(&self.indexes) {
+            let mut keys = vec![missing; rows];
+            self.indexes.iter().zip(&self.keys).for_each(|(at, key)| keys[*at as usize] = *key);
+            return self.set_aligned(keys);
         }
         let mut present = self.entries().peekable();
         let mut entries = Vec::with_capacity(rows);
@@ -117,6 +126,11 @@ impl Batch {
         }
         drop(present);
         self.replace(entries);
+    }
+
+    /// One key for each row.
+    pub(super) fn set_aligned(&mut self, keys: Vec<u64>) {
+        (self.keys, self.is_aligned) = (keys, true);
     }
 
     pub(super) fn replace(&mut self, entries: Vec<(u32, u64)>) {
@@ -134,6 +148,34 @@ impl Batch {
             self.keys[start..start + row.len()].sort_unstable();
             start += row.len();
         }
+    }
+
+    /// Keeps each key once for a row.
+    #[inline]
+    pub fn dedup(&mut self) {
+        if !self.is_aligned && !ascends(&self.indexes) {
+            self.retain_distinct(|_| true);
+        }
+    }
+
+    /// Replaces `indexes` with those of the rows that have a key in `min..=max`.
+    #[inline]
+    pub fn find_rows(&self, min: u64, max: u64, indexes: &mut Vec<u32>) {
+        indexes.clear();
+        push_in_range(&self.keys, min, max, 0, indexes);
+        if !self.is_aligned {
+            indexes.iter_mut().for_each(|at| *at = self.indexes[*at as usize]);
+            indexes.dedup();
+        }
+    }
+
+    /// The indexes, below `rows`, of the rows that have no key.
+    pub fn empty_rows(&self, rows: usize) -> Vec<u32> {
+        let mut has_key = vec![self.is_aligned; rows];
+        self.indexes().into_iter().flatten().for_each(|index| has_key[*index as usize] = true);
+        let mut indexes = (0..rows as u32).collect();
+        compact(&mut indexes, |at, _| !has_key[at]);
+        indexes
     }
 
     /// Keeps the keys that pass, each once for a row.

@@ -5,13 +5,14 @@ use std::ops::{Range, RangeInclusive};
 use sakuin_limits::BUCKETS;
 use sakuin_plan::aggs::{Binning, Column, Grid, KeySource};
 use sakuin_plan::geo::Area;
-use sakuin_plan::number::{decode_i64, encode_i64};
+use sakuin_plan::number::{decode_f64, decode_i64, encode_i64};
 use sakuin_plan::{NumberFormat, SortValue};
 
 use super::filter::KeyFilter;
 use super::{Batch, DateBins, Values, locate};
 use crate::aggs::{AggContext, Budget, CHUNK_VALUES, Chunk, Rows};
 use crate::search::{Result, SearchError};
+use crate::simd::vectorized;
 
 /// Above this, an `f64` cannot represent every integer.
 const WHOLE_FLOATS: f64 = (1u64 << 53) as f64;
@@ -101,7 +102,9 @@ impl<'a> Keys<'a> {
         match &self.bins {
             Bins::Terms(Some(filter)) => batch.retain_distinct(|key| filter.passes(key)),
             Bins::Terms(None) if is_terms => {}
-            Bins::Numbers { interval, bounds, .. } => {
+            Bins::Numbers { interval, bounds, .. }
+                if *bounds != (f64::NEG_INFINITY..=f64::INFINITY) =>
+            {
                 batch.retain_distinct(|key| bounds.contains(&(step_at(key) * interval)));
             }
             Bins::Dates { bins, bounds } if *bounds != (i64::MIN..i64::MAX) => {
@@ -113,9 +116,37 @@ impl<'a> Keys<'a> {
                     bounds.as_ref().is_none_or(|area| grid.overlaps(decode_i64(key), area))
                 });
             }
-            _ => batch.retain_distinct(|_| true),
+            _ => batch.dedup(),
         }
         Ok(batch)
+    }
+
+    /// Bounds on the keys of `rows` from the zone map, if each has exactly one, unless it is filtered out.
+    #[inline]
+    pub fn bounds_of(&mut self, rows: &Rows) -> Option<(u64, u64)> {
+        let (format, (min, max)) = (self.values.format(), self.values.bounds_of(rows)?);
+        match &mut self.bins {
+            Bins::Cells { .. } => return None,
+            // Where clocks go back, a later date can be in an earlier bin.
+            Bins::Dates { bins, .. } if !bins.are_consecutive() => {
+                let [first, last] = [min, max].map(|key| format.to_f64(key) as i64);
+                bins.is_one_bin(first, last).then_some(())?;
+            }
+            _ => {}
+        }
+        let mut ends = [min, max];
+        self.bins.bin_all(format, &mut ends);
+        Some(ends.into())
+    }
+
+    /// As [`Values::read_terms`]. The batch's indexes are into the counts.
+    pub fn read_terms(&mut self) -> Result<Option<Vec<u32>>> {
+        let Bins::Terms(filter) = &self.bins else { return Ok(None) };
+        let counts = self.values.read_terms()?;
+        if let Some(filter) = filter.as_ref().filter(|_| counts.is_some()) {
+            self.values.batch.retain_distinct(|key| filter.passes(key));
+        }
+        Ok(counts)
     }
 
     /// The least and greatest key that any row can have, if that is known.
@@ -187,18 +218,16 @@ impl<'a> Keys<'a> {
 impl Bins<'_> {
     #[inline]
     fn bin_all(&mut self, format: NumberFormat, keys: &mut [u64]) {
-        let keys = keys.iter_mut();
         match self {
             Self::Terms(_) => {}
-            Self::Cells { grid, .. } => keys.for_each(|key| *key = encode_i64(grid.cell(*key))),
-            Self::Numbers { interval, offset, .. } => {
-                keys.for_each(|key| *key = step_key((format.to_f64(*key) - *offset) / *interval));
+            Self::Cells { grid, .. } => {
+                keys.iter_mut().for_each(|key| *key = encode_i64(grid.cell(*key)))
             }
-            Self::Dates { bins, .. } if format == NumberFormat::Signed => {
-                keys.for_each(|key| *key = encode_i64(bins.bin(decode_i64(*key))));
-            }
+            Self::Numbers { interval, offset, .. } => bin_numbers(format, *offset, *interval, keys),
+            Self::Dates { bins, .. } if format == NumberFormat::Signed => bins.bin_all(keys),
             Self::Dates { bins, .. } => {
-                keys.for_each(|key| *key = encode_i64(bins.bin(format.to_f64(*key) as i64)));
+                keys.iter_mut()
+                    .for_each(|key| *key = encode_i64(bins.bin(format.to_f64(*key) as i64)));
             }
         }
     }
@@ -237,6 +266,25 @@ impl Bins<'_> {
     }
 }
 
+vectorized! {
+    fn bin_numbers(format: NumberFormat, offset: f64, interval: f64, keys: &mut [u64]) {
+        // Adding this to a small whole number leaves the number in the low bits of the sum.
+        const SHIFTER: f64 = (3u64 << 51) as f64;
+        let steps = |value: f64| ((value - offset) / interval).to_bits();
+        match format {
+            NumberFormat::Float => keys.iter_mut().for_each(|key| *key = steps(decode_f64(*key))),
+            NumberFormat::Signed => keys.iter_mut().for_each(|key| *key = steps(decode_i64(*key) as f64)),
+            _ => keys.iter_mut().for_each(|key| *key = steps(format.to_f64(*key))),
+        }
+        if keys.iter().fold(true, |all, key| all & (f64::from_bits(*key).abs() < WHOLE_FLOATS / 8.0)) {
+            let whole = |key: u64| (f64::from_bits(key).floor() + SHIFTER).to_bits().wrapping_sub(SHIFTER.to_bits());
+            keys.iter_mut().for_each(|key| *key = encode_i64(whole(*key) as i64));
+        } else {
+            keys.iter_mut().for_each(|key| *key = step_key(f64::from_bits(*key)));
+        }
+    }
+}
+
 /// Maps the integral floats to consecutive keys, so that adjacent bins have adjacent keys.
 #[inline]
 fn step_key(steps: f64) -> u64 {
@@ -267,5 +315,11 @@ mod tests {
         let steps = [-1e300, -WHOLE_FLOATS, -2.5, -0.0, 0.5, 7.0, WHOLE_FLOATS + 2.0, f64::MAX];
         assert!(steps.map(step_key).is_sorted());
         assert_eq!(steps.map(step_key).map(step_at), steps.map(f64::floor));
+        for steps in [&steps[..], &steps[2..6], &[-1e15, 1e15 + 0.5]] {
+            let mut keys: Vec<_> =
+                steps.iter().copied().map(sakuin_plan::number::encode_f64).collect();
+            bin_numbers(NumberFormat::Float, 0.0, 1.0, &mut keys);
+            assert_eq!(keys, Vec::from_iter(steps.iter().copied().map(step_key)));
+        }
     }
 }

@@ -19,7 +19,8 @@ use sakuin_plan::{NumberFormat, SortValue};
 
 use super::{AggContext, Budget, CHUNK_VALUES, Chunk, Rows};
 use crate::search::{ComputedStrings, Evaluator, Result, Searcher};
-use crate::segment::AnyColumn;
+use crate::segment::{AnyColumn, NumericColumn};
+use crate::simd::vectorized;
 pub(super) use batch::Batch;
 pub(super) use dates::DateBins;
 pub(super) use filter::passes_filter;
@@ -30,6 +31,8 @@ use ordinals::{Dictionary, hash_term, term_hashes};
 const NANOS_PER_MILLI: i64 = 1_000_000;
 /// Terms are read in chunks of this size, and their memory is counted after each.
 const TERMS_AT_ONCE: usize = 256;
+/// Reading a term from the dictionary costs about as much as counting this many rows.
+const ROWS_PER_TERM: u64 = 16;
 /// One past the greatest key.
 const KEYS_END: u128 = 1 << 64;
 
@@ -204,36 +207,109 @@ impl<'a> Values<'a> {
         if let Some(Err(failure)) = self.computed.as_ref().map(|it| it.check(rows.docs)) {
             breaker.fail(failure);
         }
-        match &self.domain {
-            KeyDomain::Numbers(format) => {
-                convert(&self.source.column, *format, &mut self.batch.keys)
-            }
-            KeyDomain::Terms { dictionary, inserted } => {
-                dictionary.globalize(self.segment, &mut self.batch.keys);
-                if let Some((at, _)) = inserted {
-                    self.batch.keys.iter_mut().for_each(|key| *key += u64::from(*key >= *at));
-                }
-            }
-            KeyDomain::Hashes(hashes) => {
-                let hashes = hashes.as_ref().map_or(&[][..], |hashes| hashes);
-                self.batch.keys.iter_mut().for_each(|key| *key = hashes[*key as usize]);
-            }
-        }
+        let mut keys = std::mem::take(&mut self.batch.keys);
+        self.to_keys(&mut keys);
+        self.batch.keys = keys;
         if let Some(missing) = self.missing {
             self.batch.fill_gaps(rows.docs.len(), missing);
         }
     }
 
+    /// Turns what the segment's column holds into keys.
+    #[inline]
+    fn to_keys(&self, values: &mut [u64]) {
+        match &self.domain {
+            KeyDomain::Numbers(format) => convert(&self.source.column, *format, values),
+            KeyDomain::Terms { dictionary, inserted } => {
+                dictionary.globalize(self.segment, values);
+                if let Some((at, _)) = inserted {
+                    values.iter_mut().for_each(|key| *key += u64::from(*key >= *at));
+                }
+            }
+            KeyDomain::Hashes(hashes) => {
+                let hashes = hashes.as_ref().map_or(&[][..], |hashes| hashes);
+                values.iter_mut().for_each(|key| *key = hashes[*key as usize]);
+            }
+        }
+    }
+
+    /// The column that the keys come from, if they are in the order of its values.
+    fn ordered_column(&self) -> Option<&NumericColumn> {
+        let is_ordered = matches!(
+            self.source.column,
+            Column::Numbers { .. } | Column::Nanos { .. } | Column::Bytes { .. }
+        ) && !matches!(self.domain, KeyDomain::Hashes(_));
+        self.column.as_deref().filter(|_| is_ordered && self.source.script.is_none())
+    }
+
+    /// Bounds on the keys of `rows` from the zone map, if each has exactly one.
+    #[inline]
+    pub fn bounds_of(&self, rows: &Rows) -> Option<(u64, u64)> {
+        let column = self
+            .ordered_column()
+            .filter(|it| it.is_dense() && rows.ascends && rows.docs.len() > 1)?;
+        let mut ends: [_; 2] = column.bounds_in(*rows.docs.first()?..rows.docs.last()? + 1)?.into();
+        self.to_keys(&mut ends);
+        Some(ends.into())
+    }
+
+    /// How many numbers the segment has, and if there are any, the least and the greatest. `None` if
+    /// that is not known without reading them.
+    pub fn segment_summary(&self) -> Option<(u64, Option<[f64; 2]>)> {
+        let column = self.ordered_column().filter(|it| it.is_dense() || self.missing.is_none())?;
+        let zones = column.zones().iter().flatten().copied();
+        let ends =
+            zones.reduce(|left, right| (left.0.min(right.0), left.1.max(right.1))).map(|ends| {
+                let mut ends: [_; 2] = ends.into();
+                self.to_keys(&mut ends);
+                ends.map(|key| self.format().to_f64(key))
+            });
+        Some((column.value_count().into(), ends))
+    }
+
+    /// Fills `self.batch` with each of the segment's terms, and returns how many rows have each. `None`
+    /// if its dictionary does not say, or is so large that the rows are quicker to read.
+    pub fn read_terms(&mut self) -> Result<Option<Vec<u32>>> {
+        let segment = self.searcher.view().segment(self.segment);
+        let (Column::Bytes { field }, None) = (&self.source.column, &self.source.script) else {
+            return Ok(None);
+        };
+        let Some((column, postings)) =
+            segment.column_of_postings(field)?.zip(segment.inverted(field)?)
+        else {
+            return Ok(None);
+        };
+        let count = column.term_count();
+        let is_quicker = count * ROWS_PER_TERM <= column.ordinals().value_count().into();
+        if !is_quicker
+            || count > CHUNK_VALUES as u64
+            || self.missing.is_some() && !column.ordinals().is_dense()
+        {
+            return Ok(None);
+        }
+        let (mut terms, mut counts) = (postings.terms.stream()?, Vec::new());
+        while let Some((term, info)) = terms.next()? {
+            self.budget.step(term.len())?;
+            counts.push(info.doc_freq);
+        }
+        let mut keys: Vec<_> = (0..count).collect();
+        self.to_keys(&mut keys);
+        self.batch.set_aligned(keys);
+        Ok(Some(counts))
+    }
+
+    /// The segment's ordinals and the hash of each, if the keys are those hashes and nothing else.
+    pub fn hashed_terms(&self) -> Option<(&NumericColumn, &[u64])> {
+        let KeyDomain::Hashes(Some(hashes)) = &self.domain else { return None };
+        let is_plain = self.missing.is_none() && self.source.script.is_none();
+        self.column.as_deref().filter(|_| is_plain).map(|column| (column, &hashes[..]))
+    }
+
     /// Replaces `floats` with the numbers in `self.batch`.
     #[inline]
     pub fn floats(&self, floats: &mut Vec<f64>) {
-        floats.clear();
-        let keys = self.batch.keys.iter();
-        match self.format() {
-            NumberFormat::Float => floats.extend(keys.map(|&key| decode_f64(key))),
-            NumberFormat::Signed => floats.extend(keys.map(|&key| decode_i64(key) as f64)),
-            _ => floats.extend(keys.map(|&key| key as f64)),
-        }
+        floats.resize(self.batch.keys.len(), 0.0);
+        decode_all(self.format(), &self.batch.keys, floats);
     }
 
     /// Replaces each key in `self.batch` with its hash. Needs [`Self::hashed`].
@@ -343,6 +419,17 @@ impl<'a> Values<'a> {
             | Column::Bytes { field }
             | Column::Distances { field, .. }
             | Column::Intervals { field, .. } => Some(field),
+        }
+    }
+}
+
+vectorized! {
+    fn decode_all(format: NumberFormat, keys: &[u64], floats: &mut [f64]) {
+        let pairs = floats.iter_mut().zip(keys);
+        match format {
+            NumberFormat::Float => pairs.for_each(|(float, key)| *float = decode_f64(*key)),
+            NumberFormat::Signed => pairs.for_each(|(float, key)| *float = decode_i64(*key) as f64),
+            _ => pairs.for_each(|(float, key)| *float = *key as f64),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Field collapsing (`collapse`): keeps the best hit for each value of a field, for the top groups.
 
 use std::collections::BTreeSet;
+use std::iter::once;
 
 use foldhash::HashMap;
 use sakuin_plan::{DocId, Hit, SearchAfter, SortKey, SortValues};
@@ -10,6 +11,7 @@ use super::hits::RankedHits;
 use super::keys::{SortKeyReader, first_after};
 use super::{HitCollector, HitOrder};
 use crate::search::{Result, Searcher};
+use crate::simd::select::{keep_at, push_in_range};
 
 /// A hit's keys and its number in the view.
 type HitKey = (SmallVec<[u64; 2]>, DocId);
@@ -25,6 +27,10 @@ pub(super) struct Collapse<'s, 'view> {
     start: HitKey,
     /// This segment's best hit and its score, by group.
     groups: HashMap<u64, (HitKey, f32)>,
+    /// A hit whose first key is above this is in none of the top groups.
+    bottom: u64,
+    /// How many groups have changed since `bottom` was worked out.
+    changes: usize,
     hits: Vec<Hit>,
 }
 
@@ -35,8 +41,30 @@ impl<'s, 'view> Collapse<'s, 'view> {
         group_by: &'s SortKey,
         after: Option<&'s SearchAfter>,
     ) -> Self {
-        let (start, groups, hits) = Default::default();
-        Self { searcher, order, group_by, after, readers: None, base: 0, start, groups, hits }
+        let (readers, base, start, groups, changes, hits) = Default::default();
+        Self {
+            searcher,
+            order,
+            group_by,
+            after,
+            readers,
+            base,
+            start,
+            groups,
+            bottom: u64::MAX,
+            changes,
+            hits,
+        }
+    }
+
+    /// It takes a pass over the groups, so if they are many it waits for a share of them to change.
+    fn tighten_bottom(&mut self) {
+        if self.groups.len() >= self.order.limit && self.changes * 32 > self.groups.len() {
+            let mut firsts: Vec<_> = self.groups.values().map(|((keys, _), _)| keys[0]).collect();
+            self.bottom = self.bottom.min(*firsts.select_nth_unstable(self.order.limit - 1).1);
+            self.groups.retain(|_, ((keys, _), _)| keys[0] <= self.bottom);
+            self.changes = 0;
+        }
     }
 
     fn leave_segment(&mut self) -> Result<()> {
@@ -77,6 +105,8 @@ impl HitCollector for Collapse<'_, '_> {
             self.start.0 = SmallVec::from_elem(0, readers.len());
             self.start.1 = first_after(&readers, after, &mut self.start.0)?;
         }
+        let last = self.hits.get(self.order.limit - 1).map(|hit| readers[0].locate(&hit.sort[0]));
+        self.bottom = last.transpose()?.map_or(u64::MAX, |(key, _)| key);
         self.readers = Some((readers, SortKeyReader::new(self.searcher, self.group_by, ord)?));
         self.base = self.searcher.view().base(ord);
         Ok(())
@@ -84,15 +114,28 @@ impl HitCollector for Collapse<'_, '_> {
 
     fn collect(&mut self, docs: &[DocId], scores: &[f32]) {
         let Some((readers, group_reader)) = &self.readers else { return };
-        for (at, &doc) in docs.iter().enumerate() {
-            let score = scores.get(at).copied().unwrap_or(0.0);
-            let hit_key = (readers.iter().map(|r| r.key(doc, score)).collect(), self.base + doc);
-            let group = group_reader.key(doc, score);
-            if hit_key >= self.start && self.groups.get(&group).is_none_or(|best| hit_key < best.0)
-            {
-                self.groups.insert(group, (hit_key, score));
+        let (mut firsts, mut indexes, mut groups) = Default::default();
+        readers[0].read_many(docs, scores, &mut firsts);
+        push_in_range(&firsts, 0, self.bottom, 0, &mut indexes);
+        let mut docs = docs.to_vec();
+        keep_at(&mut docs, &indexes);
+        group_reader.read_many(&docs, &[], &mut groups);
+        // From the better end, so that with a trend in the keys, few hits replace another.
+        let is_improving = firsts.first() > firsts.last();
+        for at in (0..docs.len()).map(|at| if is_improving { docs.len() - 1 - at } else { at }) {
+            let (index, doc, best) = (indexes[at] as usize, docs[at], self.groups.get(&groups[at]));
+            if best.is_some_and(|((keys, _), _)| keys[0] < firsts[index]) {
+                continue;
+            }
+            let score = scores.get(index).copied().unwrap_or(0.0);
+            let others = readers[1..].iter().map(|reader| reader.key(doc, score));
+            let hit_key = (once(firsts[index]).chain(others).collect(), self.base + doc);
+            if hit_key >= self.start && best.is_none_or(|best| hit_key < best.0) {
+                self.groups.insert(groups[at], (hit_key, score));
+                self.changes += 1;
             }
         }
+        self.tighten_bottom();
         // A group dropped here can only come back with a better hit than the one it loses.
         if self.groups.len() / 2 > self.order.limit.max(1024) {
             let best = best_groups(&mut self.groups, self.order.limit);
@@ -105,7 +148,7 @@ impl HitCollector for Collapse<'_, '_> {
     }
 
     fn competitive_keys(&mut self) -> (u64, u64) {
-        (0, u64::MAX)
+        (self.start.0.first().copied().unwrap_or(0), self.bottom)
     }
 
     fn finish(mut self: Box<Self>) -> Result<Box<dyn RankedHits>> {

@@ -3,6 +3,7 @@
 
 use std::cell::RefCell;
 use std::cmp::Ordering;
+use std::ops::Range;
 use std::rc::Rc;
 
 use sakuin_plan::number::{decode_f64, decode_i64, encode_f64, encode_i64};
@@ -14,7 +15,9 @@ use smallvec::SmallVec;
 
 use super::hits::long_bytes;
 use crate::search::{Breaker, ComputedStrings, Evaluator, Result, ScriptFailure, Searcher};
-use crate::segment::{AnyColumn, Bits, NumericColumn, StringColumn, ZONE_DOCS};
+use crate::segment::{AnyColumn, Bits, NumericColumn, StringColumn};
+use crate::simd::select::ascends;
+use crate::simd::vectorized;
 
 /// A term's key is a multiple of this. The keys between two terms are for strings that the
 /// segment lacks: those below the key's `missing` value, that value, and those above it.
@@ -102,23 +105,43 @@ impl<'a> SortKeyReader<'a> {
     }
 
     /// Replaces `keys` with one for each of `docs`. `scores` may be empty unless it is the key.
-    pub(super) fn read_many(&self, docs: &[DocId], scores: &[f32], keys: &mut Vec<u64>) {
+    pub(crate) fn read_many(&self, docs: &[DocId], scores: &[f32], keys: &mut Vec<u64>) {
         if let (Some(SortScript::Numbers(evaluator)), None) = (&self.script, &self.sort.nested) {
             return self.compute_many(&mut evaluator.borrow_mut(), docs, scores, keys);
         }
-        match self.column.as_deref().filter(|column| column.is_dense() && self.keeps_order()) {
-            Some(column) => {
+        match self.column.as_deref().filter(|_| self.keeps_order()) {
+            Some(column) if column.is_dense() && ascends(docs) => {
                 column.read_dense(docs, keys);
-                if self.is_key_as_stored() {
-                    return keys.iter_mut().for_each(|key| *key ^= self.flip);
-                }
-                keys.iter_mut().for_each(|key| *key = self.convert(*key) ^ self.flip);
+                self.convert_all(keys);
             }
-            None => {
+            Some(column)
+                if !column.is_multivalued()
+                    || matches!(self.sort.mode, SortMode::Min | SortMode::Max) =>
+            {
+                keys.clear();
+                keys.resize(docs.len(), self.missing ^ self.flip);
+                let (keys, is_greatest) = (&mut keys[..], self.sort.mode == SortMode::Max);
+                column.each_end(docs, is_greatest, |at, value| {
+                    keys[at] = self.convert(value) ^ self.flip
+                });
+            }
+            _ => {
                 let scores = scores.iter().copied().chain(std::iter::repeat(0.0));
                 keys.clear();
                 keys.extend(docs.iter().zip(scores).map(|(doc, score)| self.key(*doc, score)));
             }
+        }
+    }
+
+    fn convert_all(&self, values: &mut [u64]) {
+        match self.sort.source {
+            _ if self.is_key_as_stored() => flip_all(values, self.flip),
+            SortSource::Number { .. } => {
+                values.iter_mut().for_each(|it| *it = self.convert(*it) ^ self.flip)
+            }
+            _ => values
+                .iter_mut()
+                .for_each(|ordinal| *ordinal = ((*ordinal + 1) * TERM_STEP) ^ self.flip),
         }
     }
 
@@ -193,23 +216,22 @@ impl<'a> SortKeyReader<'a> {
         self.breaker.note_wrong_key();
     }
 
-    /// The least and greatest key that a document in a zone may have.
-    pub(super) fn zone_bounds(&self, zone: u32) -> (u64, u64) {
+    /// The least and greatest key that these documents may have, by the zone map.
+    #[inline]
+    pub(crate) fn bounds_in(&self, docs: Range<DocId>) -> (u64, u64) {
         let (first, second) = match (&self.sort.source, self.column.as_deref()) {
             (SortSource::Doc { .. }, _) => {
-                let (first, last) = (zone * ZONE_DOCS, (zone + 1) * ZONE_DOCS - 1);
+                let (first, last) = (docs.start, docs.end.saturating_sub(1));
                 (self.key(first, 0.0) ^ self.flip, self.key(last, 0.0) ^ self.flip)
             }
             _ if !self.keeps_order() => (0, u64::MAX),
-            (_, column) => {
-                match column.and_then(|c| Some((c.is_dense(), c.zones()[zone as usize]?))) {
-                    Some((true, (min, max))) => (self.convert(min), self.convert(max)),
-                    Some((_, (min, max))) => {
-                        (self.convert(min).min(self.missing), self.convert(max).max(self.missing))
-                    }
-                    None => (self.missing, self.missing),
+            (_, column) => match column.and_then(|c| Some((c.is_dense(), c.bounds_in(docs)?))) {
+                Some((true, (min, max))) => (self.convert(min), self.convert(max)),
+                Some((_, (min, max))) => {
+                    (self.convert(min).min(self.missing), self.convert(max).max(self.missing))
                 }
-            }
+                None => (self.missing, self.missing),
+            },
         };
         let (first, second) = (first ^ self.flip, second ^ self.flip);
         (first.min(second), first.max(second))
@@ -424,6 +446,12 @@ impl<'a> SortKeyReader<'a> {
     }
 }
 
+vectorized! {
+    fn flip_all(keys: &mut [u64], flip: u64) {
+        keys.iter_mut().for_each(|key| *key ^= flip);
+    }
+}
+
 /// Writes the lowest keys that sort after `after`, and returns the first document number that is a
 /// hit among those that tie with them.
 pub(super) fn first_after(
@@ -533,15 +561,15 @@ fn objects(searcher: &Searcher<'_>, nested: &NestedSort, ord: usize) -> Result<B
     for (path, filter) in &nested.levels {
         let Some(rows) = segment.rows_at(Some(path)) else { return Ok(Bits::default()) };
         let filter = filter.as_ref().map(|filter| searcher.matches(filter, ord)).transpose()?;
-        let mut passing = Bits::new(segment.max_doc());
-        for row in rows.iter().filter(|row| filter.as_ref().is_none_or(|bits| bits.contains(*row)))
-        {
-            let parent_passes = |(parents, passed): &(&Bits, Bits)| {
-                parents.next(row).is_some_and(|parent| passed.contains(parent))
-            };
-            if outer.as_ref().is_none_or(parent_passes) {
-                passing.insert(row);
-            }
+        let mut passing = rows.clone();
+        filter.iter().for_each(|filter| passing.intersect(filter));
+        if let Some((parents, passed)) = &outer {
+            let mut kept = Bits::new(segment.max_doc());
+            let rows = passing
+                .iter()
+                .filter(|row| parents.next(*row).is_some_and(|it| passed.contains(it)));
+            rows.for_each(|row| kept.insert(row));
+            passing = kept;
         }
         outer = Some((rows, passing));
     }

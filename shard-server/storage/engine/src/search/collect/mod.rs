@@ -25,6 +25,12 @@ pub trait Collector<'a> {
     /// Called before the matches of each segment that may have some, in segment order.
     fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()>;
 
+    /// Called next if every row of the segment matches. Returns true if that is all that it needs to
+    /// know, and otherwise gets the rows as usual.
+    fn collect_segment(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Ascending rows of that segment. `scores` is empty unless something needs them.
     fn collect(&mut self, docs: &[DocId], scores: &[f32]) -> Result<()>;
 }
@@ -74,7 +80,7 @@ pub(super) fn run<'a>(
 
     let mut executor = Executor::new(searcher, query, order);
     let outcome = executor.run(top_hits.as_deref_mut(), collector);
-    let timed_out = match outcome.and_then(|()| searcher.breaker().check_intact()) {
+    let timed_out = match outcome.and_then(|()| searcher.check_intact()) {
         Err(SearchError::TimedOut) => true,
         result => result.map(|()| false)?,
     };

@@ -3,12 +3,14 @@
 
 use std::ops::RangeInclusive;
 
+use sakuin_plan::number::encode_f64;
 use sakuin_plan::{DocId, Hit, SearchAfter, SortKey, SortSource, SortValue};
 
 use super::hits::{RankedHits, long_bytes};
 use super::keys::{SortKeyReader, first_after, number_at};
 use super::{HitCollector, HitOrder};
 use crate::search::{Result, Searcher};
+use crate::simd::select::{count_in_range, push_in_range};
 
 /// Up to this limit, `bottom` is kept exact: the better pruning outweighs the cost.
 const EXACT_BOTTOM_UP_TO: usize = 128;
@@ -143,6 +145,7 @@ impl<const N: usize> RankedHits for Ranked<N> {
 struct Batch {
     keys: Vec<u64>,
     candidates: Vec<u64>,
+    indexes: Vec<u32>,
     docs: Vec<DocId>,
     scores: Vec<f32>,
 }
@@ -200,8 +203,8 @@ impl<'s, 'view, const N: usize> TopN<'s, 'view, N> {
     /// is narrowed to the best of them, which is cheaper than making entries for all.
     fn competitive_in_batch(&mut self) -> Option<RangeInclusive<u64>> {
         let (least, most, limit) = (self.start.keys[0], self.bottom.keys[0], self.order.limit);
-        let (Batch { keys, candidates, .. }, span) = (&mut self.batch, most.checked_sub(least)?);
-        let count = keys.iter().filter(|key| key.wrapping_sub(least) <= span).count();
+        let Batch { keys, candidates, .. } = &mut self.batch;
+        let count = count_in_range(keys, least, most);
         if count / 2 > limit {
             candidates.clear();
             candidates.reserve(count);
@@ -213,6 +216,21 @@ impl<'s, 'view, const N: usize> TopN<'s, 'view, N> {
         }
         self.buffer.reserve(count);
         (count > 0).then_some(least..=most)
+    }
+
+    /// Scores have no trend, so one at a time, nearly all fail their first comparison.
+    fn collect_by_score(&mut self, docs: &[DocId], scores: &[f32]) {
+        for (doc, &score) in docs.iter().zip(scores) {
+            let keys = [!encode_f64(score.into()); N];
+            let entry = Entry { keys, doc: self.base + doc, score_bits: score.to_bits() };
+            if entry < self.bottom && entry >= self.start {
+                self.buffer.push(entry);
+                self.is_truncated = false;
+                if self.buffer.len() / 2 >= self.order.limit.max(16) {
+                    self.truncate_to_limit();
+                }
+            }
+        }
     }
 
     /// Moves the buffer into the finished hits.
@@ -269,14 +287,24 @@ impl<const N: usize> HitCollector for TopN<'_, '_, N> {
     }
 
     fn collect(&mut self, docs: &[DocId], scores: &[f32]) {
+        if N == 1 && self.order.keys[0].source == SortSource::Score && self.order.keys[0].descending
+        {
+            return self.collect_by_score(docs, scores);
+        }
+        let (Some(&first), Some(&last)) = (docs.first(), docs.last()) else { return };
+        if self.readers[0].bounds_in(first..last + 1).0 > self.bottom.keys[0] {
+            return;
+        }
         self.readers[0].read_many(docs, scores, &mut self.batch.keys);
         let Some(competitive) = self.competitive_in_batch() else { return };
-        let Batch { keys, docs: kept_docs, scores: kept_scores, .. } = &mut self.batch;
+        let Batch { keys, indexes, docs: kept_docs, scores: kept_scores, .. } = &mut self.batch;
         kept_docs.clear();
         kept_scores.clear();
         let first_new = self.buffer.len();
-        for (at, &key) in keys.iter().enumerate().filter(|(_, key)| competitive.contains(key)) {
-            let (doc, score) = (docs[at], scores.get(at).copied().unwrap_or(0.0));
+        indexes.clear();
+        push_in_range(keys, *competitive.start(), *competitive.end(), 0, indexes);
+        for at in indexes.iter().map(|at| *at as usize) {
+            let (key, doc, score) = (keys[at], docs[at], scores.get(at).copied().unwrap_or(0.0));
             self.buffer.push(Entry {
                 keys: [key; N],
                 doc: self.base + doc,

@@ -3,7 +3,7 @@
 
 use sakuin_plan::{Bool, Plan};
 
-use super::{BoxWeight, Scoring, Weight, constant};
+use super::{BoxWeight, Scoring, Setup, Weight, constant};
 use crate::search::scorers::{BoxScorer, Conjunction, Excluded, Optional, Union};
 use crate::search::{Result, Searcher};
 
@@ -21,12 +21,16 @@ pub(super) fn prepare<'a>(
     if all.required.len() == 1 && all.optional.is_empty() && all.excluded.is_empty() {
         return Ok(all.required.swap_remove(0));
     }
+    all.order = (0..all.required.len()).collect();
+    all.order.sort_by_cached_key(|at| all.required[*at].setup());
     Ok(Box::new(all))
 }
 
 #[derive(Default)]
 struct BooleanWeight<'a> {
     required: Vec<BoxWeight<'a>>,
+    /// The order in which to make the scorers of `required`.
+    order: Vec<usize>,
     optional: Vec<BoxWeight<'a>>,
     excluded: Vec<BoxWeight<'a>>,
 }
@@ -91,24 +95,47 @@ fn is_plain_union(clauses: &Bool) -> bool {
 
 impl Weight for BooleanWeight<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
+        self.scorer_for(ord, u64::MAX)
+    }
+
+    fn scorer_for(&self, ord: usize, mut candidates: u64) -> Result<Option<BoxScorer<'_>>> {
         let mut scorers = Vec::new();
-        for weight in &self.required {
-            let Some(scorer) = weight.scorer(ord)? else { return Ok(None) };
+        for &at in &self.order {
+            let Some(scorer) = self.required[at].scorer_for(ord, candidates)? else {
+                return Ok(None);
+            };
+            candidates = candidates.min(scorer.cost());
             scorers.push(scorer);
         }
         for weight in &self.excluded {
-            scorers.extend(weight.scorer(ord)?.map(|s| Box::new(Excluded(s)) as BoxScorer<'_>));
+            scorers.extend(weight.scorer_for(ord, candidates)?.map(Excluded::boxed));
         }
         for weight in &self.optional {
-            scorers.extend(weight.scorer(ord)?.map(|s| Box::new(Optional(s)) as BoxScorer<'_>));
+            let scorer = weight.scorer_for(ord, candidates)?;
+            scorers.extend(scorer.map(|it| Box::new(Optional(it)) as BoxScorer<'_>));
         }
         Ok(Conjunction::boxed(scorers))
+    }
+
+    fn setup(&self) -> Setup {
+        most_setup(self.required.iter().chain(&self.optional).chain(&self.excluded))
+    }
+
+    fn min_matches(&self, ord: usize) -> u32 {
+        match (&self.required[..], &self.excluded[..]) {
+            ([only], []) => only.min_matches(ord),
+            _ => 0,
+        }
     }
 
     fn describe(&self) -> (String, Vec<&dyn Weight>) {
         let parts = self.required.iter().chain(&self.optional);
         ("sum of:".into(), parts.map(|part| &**part as &dyn Weight).collect())
     }
+}
+
+fn most_setup<'a, 'w: 'a>(weights: impl Iterator<Item = &'a BoxWeight<'w>>) -> Setup {
+    weights.map(|weight| weight.setup()).max().unwrap_or(Setup::None)
 }
 
 /// Matches where `minimum` clauses do. A `tie_breaker` of 1 adds up their scores.
@@ -131,8 +158,17 @@ struct DisjunctionWeight<'a> {
 
 impl Weight for DisjunctionWeight<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
-        let scorers = self.clauses.iter().filter_map(|clause| clause.scorer(ord).transpose());
+        self.scorer_for(ord, u64::MAX)
+    }
+
+    fn scorer_for(&self, ord: usize, candidates: u64) -> Result<Option<BoxScorer<'_>>> {
+        let scorers =
+            self.clauses.iter().filter_map(|it| it.scorer_for(ord, candidates).transpose());
         Ok(Union::boxed(scorers.collect::<Result<_>>()?, self.minimum, self.tie_breaker))
+    }
+
+    fn setup(&self) -> Setup {
+        most_setup(self.clauses.iter())
     }
 
     fn min_matches(&self, ord: usize) -> u32 {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sakuin_limits::cache::Entry;
 use sakuin_plan::DocId;
 
-use super::{BoxWeight, Scoring, Weight};
+use super::{BoxWeight, Scoring, Setup, Weight};
 use crate::search::scorers::{AllRows, BoxScorer, ConstScorer, Scorer};
 use crate::search::{Result, Searcher};
 use crate::segment::{NO_MORE_DOCS, View};
@@ -24,7 +24,19 @@ struct ConstantWeight<'a> {
 
 impl Weight for ConstantWeight<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
-        Ok(self.filter.scorer(ord)?.map(|scorer| ConstScorer::boxed(scorer, self.score)))
+        self.scorer_for(ord, u64::MAX)
+    }
+
+    fn scorer_for(&self, ord: usize, candidates: u64) -> Result<Option<BoxScorer<'_>>> {
+        Ok(self.filter.scorer_for(ord, candidates)?.map(|it| ConstScorer::boxed(it, self.score)))
+    }
+
+    fn setup(&self) -> Setup {
+        self.filter.setup()
+    }
+
+    fn knows_matches(&self) -> bool {
+        self.filter.knows_matches()
     }
 
     fn min_matches(&self, ord: usize) -> u32 {
@@ -49,6 +61,10 @@ impl Weight for MatchAllWeight<'_> {
 
     fn min_matches(&self, ord: usize) -> u32 {
         self.0.segment(ord).max_doc()
+    }
+
+    fn knows_matches(&self) -> bool {
+        true
     }
 
     fn describe(&self) -> (String, Vec<&dyn Weight>) {

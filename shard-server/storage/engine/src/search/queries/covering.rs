@@ -7,9 +7,11 @@ use sakuin_plan::number::decode_f64;
 use sakuin_plan::{Covering, DocId, RequiredMatches};
 
 use super::{BoxWeight, Scoring, Weight};
-use crate::search::scorers::{BoxScorer, Scorer};
+use crate::search::scorers::{
+    BoxScorer, ScoredDocs, Scorer, WINDOW_DOCS, add_scores_by_filling, retain_by_filling,
+};
 use crate::search::{Evaluator, Result, Searcher};
-use crate::segment::NO_MORE_DOCS;
+use crate::segment::{Bits, NO_MORE_DOCS};
 
 /// How many clauses a document must match, or `None` if it cannot match.
 type RequiredCount<'a> = Box<dyn FnMut(DocId) -> Option<usize> + 'a>;
@@ -78,7 +80,57 @@ struct CoveringScorer<'a> {
     required: RequiredCount<'a>,
 }
 
+impl CoveringScorer<'_> {
+    fn fill_window(&mut self, range: Range<DocId>, is_scored: bool, scored: &mut ScoredDocs) {
+        let (mut matched, mut one) = (Bits::new(WINDOW_DOCS), ScoredDocs::default());
+        let mut totals = vec![(0, 0.0); range.len()];
+        for (scorer, _) in self.clauses.iter_mut().filter(|(_, next)| *next < range.end) {
+            one.clear();
+            match is_scored {
+                true => scorer.fill_scored(range.clone(), f32::NEG_INFINITY, &mut one),
+                false => scorer.fill(range.clone(), &mut one.docs),
+            }
+            for (at, offset) in one.docs.iter().map(|doc| doc - range.start).enumerate() {
+                let (count, sum) = &mut totals[offset as usize];
+                (*count, *sum) = (*count + 1, *sum + one.scores.get(at).unwrap_or(&0.0));
+                matched.insert(offset);
+            }
+        }
+        for offset in matched.iter() {
+            let (count, sum) = totals[offset as usize];
+            if (self.required)(range.start + offset).is_some_and(|required| count >= required) {
+                scored.push(range.start + offset, sum as f32);
+            }
+        }
+    }
+}
+
 impl Scorer for CoveringScorer<'_> {
+    fn next_candidate(&mut self, target: DocId) -> DocId {
+        for (scorer, next) in self.clauses.iter_mut().filter(|(_, next)| *next <= target) {
+            *next = scorer.next_candidate(target);
+        }
+        self.clauses.iter().map(|(_, next)| *next).min().unwrap_or(NO_MORE_DOCS)
+    }
+
+    fn fill(&mut self, range: Range<DocId>, docs: &mut Vec<DocId>) {
+        let mut scored = ScoredDocs::default();
+        self.fill_window(range, false, &mut scored);
+        *docs = scored.docs;
+    }
+
+    fn fill_scored(&mut self, range: Range<DocId>, _: f32, scored: &mut ScoredDocs) {
+        self.fill_window(range, true, scored);
+    }
+
+    fn retain(&mut self, docs: &mut Vec<DocId>) {
+        retain_by_filling(self, docs);
+    }
+
+    fn add_scores(&mut self, scored: &mut ScoredDocs, required: bool) {
+        add_scores_by_filling(self, scored, required);
+    }
+
     fn probe(&mut self, target: DocId) -> DocId {
         let (mut matching, mut first) = (0, NO_MORE_DOCS);
         for (scorer, next) in &mut self.clauses {

@@ -7,7 +7,8 @@ use sakuin_limits::CLAUSES;
 use sakuin_plan::{TermMatcher, TermScoring};
 
 use super::term::TermStates;
-use super::{BoxWeight, Scoring, boolean, constant, term_set};
+use super::term_set::Matcher;
+use super::{BoxWeight, Scoring, boolean, constant};
 use crate::search::{Result, SearchError, Searcher};
 
 /// The first `limit` terms that match, each with a weight of 1.
@@ -17,10 +18,10 @@ pub(super) fn first_terms(
     matcher: &TermMatcher,
     limit: u32,
 ) -> Result<Vec<(Vec<u8>, f32)>> {
-    let mut first = BTreeSet::new();
+    let (mut first, matcher) = (BTreeSet::new(), Matcher::new(matcher));
     for live in searcher.view().segments() {
         let Some(field) = live.segment.inverted(field)? else { continue };
-        term_set::each_term(field, matcher, searcher.breaker(), |text, _| {
+        matcher.each_term(field, searcher.breaker(), |text, _| {
             first.insert(text.to_vec());
             if first.len() > limit as usize {
                 first.pop_last();

@@ -5,25 +5,31 @@ use std::ops::Range;
 
 use sakuin_plan::{Distance, DocId, Explanation, Plan};
 
-use super::{BoxWeight, Scoring, Weight, column};
-use crate::search::scorers::{BoxScorer, ScoredDocs, Scorer};
+use super::{BoxWeight, Scoring, Weight, column, constant};
+use crate::search::scorers::{BoxScorer, ScoredDocs, Scorer, retain_matches};
 use crate::search::{Result, Searcher};
 use crate::segment::{NO_MORE_DOCS, NumericColumn};
 
 /// Replaces the scores of some documents, which ascend. The new ones are rounded to `f32`.
 pub(super) type Adjust<'a> = Box<dyn FnMut(&[DocId], &mut [f64]) + 'a>;
 
-pub(super) trait Adjustment {
-    fn for_segment(&self, ord: usize) -> Result<Adjust<'_>>;
-    fn description(&self) -> &'static str;
+/// No adjusted score is above `times` the original, and `plus`.
+#[derive(Clone, Copy)]
+pub(super) struct Ceiling {
+    pub times: f64,
+    pub plus: f64,
 }
 
-fn each<'a>(mut adjust: impl FnMut(DocId, f32) -> f32 + 'a) -> Adjust<'a> {
-    Box::new(move |docs, scores| {
-        docs.iter()
-            .zip(scores)
-            .for_each(|(doc, score)| *score = adjust(*doc, *score as f32).into());
-    })
+/// The ceiling for some of a segment's documents, if there is one.
+pub(super) type Ceilings<'a> = Box<dyn Fn(Range<DocId>) -> Option<Ceiling> + 'a>;
+
+/// Covers the rounding of a score, and of the functions that a ceiling is computed with.
+const CEILING_MARGIN: f64 = 1.00001;
+
+pub(super) trait Adjustment {
+    fn ceilings(&self, ord: usize) -> Result<Ceilings<'_>>;
+    fn for_segment(&self, ord: usize) -> Result<Adjust<'_>>;
+    fn description(&self) -> &'static str;
 }
 
 pub(super) struct Adjusted<'a> {
@@ -41,11 +47,16 @@ impl Weight for Adjusted<'_> {
         Ok(Some(Box::new(AdjustedScorer {
             inner,
             adjust,
+            ceilings: self.adjustment.ceilings(ord)?,
             min_score,
             boost,
             last: (NO_MORE_DOCS, 0.0),
             own: ScoredDocs::default(),
         })))
+    }
+
+    fn min_matches(&self, ord: usize) -> u32 {
+        if self.min_score.is_none() { self.inner.min_matches(ord) } else { 0 }
     }
 
     fn describe(&self) -> (String, Vec<&dyn Weight>) {
@@ -66,6 +77,7 @@ impl Weight for Adjusted<'_> {
 struct AdjustedScorer<'a> {
     inner: BoxScorer<'a>,
     adjust: Adjust<'a>,
+    ceilings: Ceilings<'a>,
     min_score: Option<f32>,
     boost: f32,
     last: (DocId, f32),
@@ -74,6 +86,13 @@ struct AdjustedScorer<'a> {
 }
 
 impl AdjustedScorer<'_> {
+    /// With the boost.
+    fn ceiling(&self, range: Range<DocId>) -> Option<Ceiling> {
+        let (Ceiling { times, plus }, boost) =
+            ((self.ceilings)(range)?, f64::from(self.boost) * CEILING_MARGIN);
+        Some(Ceiling { times: times * boost, plus: plus * boost })
+    }
+
     fn adjust_all(&mut self, scored: &mut ScoredDocs) {
         (self.adjust)(&scored.docs, &mut scored.scores);
         if self.boost != 1.0 {
@@ -93,6 +112,20 @@ impl Scorer for AdjustedScorer<'_> {
         }
     }
 
+    fn next_candidate(&mut self, target: DocId) -> DocId {
+        self.inner.next_candidate(target)
+    }
+
+    fn max_score(&mut self, range: Range<DocId>) -> f32 {
+        match self.ceiling(range.clone()) {
+            Some(Ceiling { times: 0.0, plus }) => plus as f32,
+            Some(Ceiling { times, plus }) => {
+                (times * f64::from(self.inner.max_score(range)) + plus) as f32
+            }
+            None => f32::INFINITY,
+        }
+    }
+
     fn score(&mut self, doc: DocId) -> f32 {
         if self.last.0 != doc {
             let mut score = [self.inner.score(doc).into()];
@@ -107,7 +140,15 @@ impl Scorer for AdjustedScorer<'_> {
     }
 
     fn fill_scored(&mut self, range: Range<DocId>, threshold: f32, scored: &mut ScoredDocs) {
-        self.inner.fill_scored(range, f32::NEG_INFINITY, scored);
+        let ceiling = (threshold > 0.0).then(|| self.ceiling(range.clone())).flatten();
+        let least = ceiling.filter(|it| it.times > 0.0).map_or(
+            f32::NEG_INFINITY,
+            |Ceiling { times, plus }| {
+                ((f64::from(threshold) / CEILING_MARGIN - plus) / times) as f32
+            },
+        );
+        self.inner.fill_scored(range, least, scored);
+        scored.drop_below(least);
         self.adjust_all(scored);
         // Once the top hits are full, most windows have no competitive score.
         if !scored.scores.iter().fold(false, |any, score| any | (*score >= f64::from(threshold))) {
@@ -121,17 +162,9 @@ impl Scorer for AdjustedScorer<'_> {
         scored.docs.iter().for_each(|doc| own.push(*doc, 0.0));
         self.inner.add_scores(&mut own, true);
         self.adjust_all(&mut own);
-        let mut matches = own.docs.iter().zip(&own.scores).peekable();
-        scored.retain(|doc, score| {
-            let added = matches.next_if(|(matched, _)| **matched == doc);
-            added.inspect(|(_, added)| *score += **added).is_some() || !required
-        });
+        scored.add(&own, required);
         self.own = own;
     }
-}
-
-fn matches(filter: &mut Option<BoxScorer<'_>>, doc: DocId) -> bool {
-    filter.as_mut().is_some_and(|filter| filter.probe(doc) == doc)
 }
 
 pub(super) fn boosting<'a>(
@@ -153,11 +186,22 @@ struct Boosting<'a> {
 }
 
 impl Adjustment for Boosting<'_> {
+    fn ceilings(&self, _: usize) -> Result<Ceilings<'_>> {
+        Ok(Box::new(|_| Some(Ceiling { times: self.factor.max(1.0).into(), plus: 0.0 })))
+    }
+
     fn for_segment(&self, ord: usize) -> Result<Adjust<'_>> {
         let mut negative = self.negative.scorer(ord)?;
-        Ok(each(
-            move |doc, score| if matches(&mut negative, doc) { score * self.factor } else { score },
-        ))
+        Ok(Box::new(move |docs, scores| {
+            let Some(negative) = &mut negative else { return };
+            let (mut lowered, mut next) = (docs.to_vec(), 0);
+            retain_matches(&mut **negative, &mut lowered);
+            for (doc, score) in docs.iter().zip(scores) {
+                let is_lowered = lowered.get(next) == Some(doc);
+                *score = (*score as f32 * if is_lowered { self.factor } else { 1.0 }).into();
+                next += usize::from(is_lowered);
+            }
+        }))
     }
 
     fn description(&self) -> &'static str {
@@ -173,6 +217,7 @@ pub(super) fn distance_feature<'a>(
 ) -> BoxWeight<'a> {
     let inner = column::range(searcher, distance.field(), 0, u64::MAX);
     let Some(boost) = scoring else { return inner };
+    let inner = constant::scored(inner, Some(0.0));
     let adjustment = Box::new(DistanceFeature { searcher, distance, pivot });
     Box::new(Adjusted { inner, adjustment, min_score: None, boost })
 }
@@ -184,11 +229,23 @@ struct DistanceFeature<'a, 'view> {
 }
 
 impl Adjustment for DistanceFeature<'_, '_> {
+    fn ceilings(&self, ord: usize) -> Result<Ceilings<'_>> {
+        let column = self.searcher.view().segment(ord).numbers(self.distance.field())?;
+        Ok(Box::new(move |docs| {
+            let least = column?.bounds_in(docs).map_or(0.0, |it| self.distance.least_to(it));
+            Some(Ceiling { times: 0.0, plus: self.pivot / (self.pivot + least) })
+        }))
+    }
+
     fn for_segment(&self, ord: usize) -> Result<Adjust<'_>> {
         let column = self.searcher.view().segment(ord).numbers(self.distance.field())?;
-        Ok(each(move |doc, _| {
-            let distances = values(self.searcher, column, doc).map(|value| self.distance.to(value));
-            (self.pivot / (self.pivot + distances.fold(f64::INFINITY, f64::min))) as f32
+        let mut read = DocValues::default();
+        Ok(Box::new(move |docs, scores| {
+            read.for_each(self.searcher, column, docs, |at, values| {
+                let distances = values.iter().map(|value| self.distance.to(*value));
+                let score = self.pivot / (self.pivot + distances.fold(f64::INFINITY, f64::min));
+                scores[at] = (score as f32).into();
+            });
         }))
     }
 
@@ -197,12 +254,45 @@ impl Adjustment for DistanceFeature<'_, '_> {
     }
 }
 
-/// A document's values, or none if the search must stop.
-pub(super) fn values<'a>(
-    searcher: &Searcher<'_>,
-    column: Option<&'a NumericColumn>,
-    doc: DocId,
-) -> impl Iterator<Item = u64> + use<'a> {
-    let values = column.map(|column| column.values(doc));
-    values.filter(|values| !searcher.breaker().trips(values.len())).into_iter().flatten()
+/// Buffers for reading documents' values.
+#[derive(Default)]
+pub(super) struct DocValues {
+    owners: Vec<u32>,
+    values: Vec<u64>,
+}
+
+impl DocValues {
+    /// Calls `each` with every index into `docs`, and that document's values. It gives none once the
+    /// search must stop.
+    #[inline]
+    pub fn for_each(
+        &mut self,
+        searcher: &Searcher<'_>,
+        column: Option<&NumericColumn>,
+        docs: &[DocId],
+        mut each: impl FnMut(usize, &[u64]),
+    ) {
+        match column {
+            None => (0..docs.len()).for_each(|at| each(at, &[])),
+            Some(column) if column.is_multivalued() => {
+                let mut own = Vec::new();
+                for (at, values) in docs.iter().map(|doc| column.values(*doc)).enumerate() {
+                    own.clear();
+                    if !searcher.breaker().trips(values.len()) {
+                        own.extend(values);
+                    }
+                    each(at, &own);
+                }
+            }
+            Some(column) => {
+                column.read_all(docs, &mut self.owners, &mut self.values);
+                let mut next = 0;
+                for at in 0..docs.len() {
+                    let start = next;
+                    next += usize::from(self.owners.get(next) == Some(&(at as u32)));
+                    each(at, &self.values[start..next]);
+                }
+            }
+        }
+    }
 }

@@ -4,8 +4,8 @@
 use sakuin_plan::number::decode_f64;
 use sakuin_plan::{Combine, DocId, Function, FunctionScore, ScoreFunction};
 
-use super::function::{Adjust, Adjusted, Adjustment, values};
-use super::{BoxWeight, Scoring, constant};
+use super::function::{Adjust, Adjusted, Adjustment, Ceilings, DocValues};
+use super::{BoxWeight, Scoring, constant, function_bounds};
 use crate::search::collect::select_by_mode;
 use crate::search::scorers::BoxScorer;
 use crate::search::{Evaluator, Result, Searcher};
@@ -55,6 +55,15 @@ struct SegmentFunction<'a, 'view> {
 }
 
 impl Adjustment for Functions<'_, '_> {
+    fn ceilings(&self, ord: usize) -> Result<Ceilings<'_>> {
+        let segment = self.searcher.view().segment(ord);
+        let column =
+            |it: &ScoreFunction| field_of(&it.function).map_or(Ok(None), |it| segment.numbers(it));
+        let columns =
+            self.plan.functions.iter().map(column).collect::<std::io::Result<Vec<_>>>()?;
+        Ok(Box::new(move |docs| function_bounds::ceiling(self.plan, &columns, docs)))
+    }
+
     fn for_segment(&self, ord: usize) -> Result<Adjust<'_>> {
         let (searcher, plan, mut functions) = (self.searcher, self.plan, Vec::new());
         for (plan, filter) in plan.functions.iter().zip(&self.filters) {
@@ -175,9 +184,13 @@ impl SegmentFunction<'_, '_> {
         results.clear();
         match (self.run_script(docs, scores), &self.computed) {
             (None, _) => {
-                let column = self.column.as_deref();
-                results.extend(
-                    docs.iter().map(|doc| self.of(*doc, values(self.searcher, column, *doc))),
+                DocValues::default().for_each(
+                    self.searcher,
+                    self.column.as_deref(),
+                    docs,
+                    |at, values| {
+                        results.push(self.of(docs[at], values.iter().copied()));
+                    },
                 );
             }
             (Some(true), (_, values)) if self.plan.function == Function::Script => {

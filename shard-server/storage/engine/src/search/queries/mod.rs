@@ -2,12 +2,14 @@
 //! boosts pushed down. A weight makes a scorer for each segment.
 
 mod boolean;
+mod cached;
 mod column;
 mod combined_fields;
 mod constant;
 mod covering;
 mod expansion;
 mod function;
+mod function_bounds;
 mod function_score;
 mod fuzzy;
 mod intervals;
@@ -30,20 +32,44 @@ use super::{Result, Searcher};
 pub(super) type Scoring = Option<f32>;
 pub(super) type BoxWeight<'a> = Box<dyn Weight + 'a>;
 
+/// The work that making a scorer may take. In a conjunction, the scorers that need least are made first,
+/// so that the others know how few candidates they will get.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Setup {
+    None,
+    Index,
+    Dictionary,
+}
+
 pub(super) trait Weight {
     /// `None` if nothing in the segment matches. A search may ask more than once.
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>>;
+
+    /// A scorer that will be asked about only some `candidates` documents, like Lucene's
+    /// `ScorerSupplier::get(leadCost)`. It may then test each of them, and not look for all its matches.
+    fn scorer_for(&self, ord: usize, _candidates: u64) -> Result<Option<BoxScorer<'_>>> {
+        self.scorer(ord)
+    }
+
+    fn setup(&self) -> Setup {
+        Setup::None
+    }
 
     /// A lower bound on how many rows of the segment match, deleted ones included.
     fn min_matches(&self, _ord: usize) -> u32 {
         0
     }
 
+    /// Whether exactly [`Self::min_matches`] rows match.
+    fn knows_matches(&self) -> bool {
+        false
+    }
+
     /// For explanations: a description of the score, and the weights that it is computed from.
     fn describe(&self) -> (String, Vec<&dyn Weight>);
 
     fn explain(&self, ord: usize, doc: DocId) -> Result<Option<Explanation>> {
-        let Some(mut scorer) = self.scorer(ord)? else { return Ok(None) };
+        let Some(mut scorer) = self.scorer_for(ord, 1)? else { return Ok(None) };
         if scorer.probe(doc) != doc {
             return Ok(None);
         }
@@ -72,7 +98,13 @@ fn weight<'a>(
     scoring: Scoring,
 ) -> Result<BoxWeight<'a>> {
     let view = searcher.view();
+    let cached = |filter| match searcher.caches_filters() && cached::is_worth_caching(plan) {
+        true => cached::wrap(searcher, plan, filter),
+        false => filter,
+    };
     let filter = match plan {
+        Plan::Phrase(phrase) if scoring.is_none() => phrase::prepare(searcher, phrase, None)?,
+        Plan::Nested(nested) if scoring.is_none() => nested::prepare(searcher, nested, None)?,
         Plan::Term { field, term } => return term::prepare(searcher, field, term, scoring),
         Plan::Blended { terms, tie_breaker } => {
             return term::blend(searcher, terms, *tie_breaker, scoring);
@@ -123,5 +155,5 @@ fn weight<'a>(
         Plan::Script(filter) => script::prepare(searcher, filter),
         Plan::GeoWithin { field, area } => column::within(searcher, field, area),
     };
-    Ok(constant::scored(filter, scoring))
+    Ok(constant::scored(cached(filter), scoring))
 }

@@ -1,10 +1,15 @@
 //! The `nested` query, a block join like Lucene's `ToParentBlockJoinQuery`. A parent's nested
 //! objects are the rows between the previous parent and itself.
 
+use std::ops::Range;
+
 use sakuin_plan::{DocId, Nested, NestedScore};
 
 use super::{BoxWeight, Scoring, Weight};
-use crate::search::scorers::{BoxScorer, Scorer, each_match};
+use crate::search::scorers::{
+    BoxScorer, ScoredDocs, Scorer, WINDOW_DOCS, Within, add_scores_by_filling, each_match,
+    retain_by_filling,
+};
 use crate::search::{Result, Searcher};
 use crate::segment::{Bits, NO_MORE_DOCS, View};
 
@@ -40,12 +45,13 @@ impl Weight for NestedWeight<'_> {
         };
         let mode = if self.is_scored { self.nested.score } else { NestedScore::Zero };
         let join = |inner| BlockJoinScorer {
-            inner,
+            inner: Within::if_costly(inner, objects, segment.max_doc()),
             objects,
             parents,
             mode,
             next_object: 0,
             joined: (NO_MORE_DOCS, None),
+            found: ScoredDocs::default(),
         };
         Ok(self.inner.scorer(ord)?.map(|inner| Box::new(join(inner)) as _))
     }
@@ -65,27 +71,82 @@ struct BlockJoinScorer<'a> {
     next_object: DocId,
     /// The last parent looked at, and its score if it matched.
     joined: (DocId, Option<f32>),
+    found: ScoredDocs,
+}
+
+/// The scores of one parent's matching objects.
+#[derive(Clone, Copy)]
+struct Joined {
+    count: u32,
+    sum: f64,
+    min: f32,
+    max: f32,
+}
+
+impl Joined {
+    const NONE: Self = Self { count: 0, sum: 0.0, min: f32::INFINITY, max: 0.0 };
+
+    fn add(&mut self, score: f32) {
+        (self.count, self.sum) = (self.count + 1, self.sum + f64::from(score));
+        (self.min, self.max) = (self.min.min(score), self.max.max(score));
+    }
+
+    /// `None` if no object matched.
+    fn score(self, mode: NestedScore) -> Option<f32> {
+        (self.count > 0).then(|| match mode {
+            NestedScore::Zero => 0.0,
+            NestedScore::Average => (self.sum / f64::from(self.count)) as f32,
+            NestedScore::Sum => self.sum as f32,
+            NestedScore::Min => self.min,
+            NestedScore::Max => self.max,
+        })
+    }
 }
 
 impl BlockJoinScorer<'_> {
     fn join(&mut self, parent: DocId) -> Option<f32> {
-        let (mut count, mut sum, mut min, mut max) = (0u32, 0f64, f32::INFINITY, 0f32);
+        let mut joined = Joined::NONE;
         let rows = self.parents.gap_before(parent).start.max(self.next_object)..parent;
         each_match(&mut *self.inner, rows, |inner, row| {
             if self.objects.contains(row) {
-                let score = inner.score(row);
-                (count, sum) = (count + 1, sum + f64::from(score));
-                (min, max) = (min.min(score), max.max(score));
+                joined.add(inner.score(row));
             }
         });
-        self.next_object = self.next_object.max(self.inner.probe(parent));
-        (count > 0).then(|| match self.mode {
-            NestedScore::Zero => 0.0,
-            NestedScore::Average => (sum / f64::from(count)) as f32,
-            NestedScore::Sum => sum as f32,
-            NestedScore::Min => min,
-            NestedScore::Max => max,
-        })
+        self.next_object = self.next_object.max(self.inner.next_candidate(parent));
+        joined.score(self.mode)
+    }
+
+    /// Calls `each` with every parent in `range` that matches, and its score.
+    fn join_all(&mut self, range: Range<DocId>, mut each: impl FnMut(DocId, f32)) {
+        if let (parent, Some(score)) = self.joined
+            && range.contains(&parent)
+        {
+            each(parent, score);
+        }
+        // The objects after the last parent here are those of a later one.
+        let end = self.parents.gap_before(range.end).start;
+        let start = self.parents.gap_before(range.start).start.max(self.next_object);
+        let (mut parent, mut joined, found) = (0, Joined::NONE, &mut self.found);
+        for first in (start..end).step_by(WINDOW_DOCS as usize) {
+            let rows = first..end.min(first + WINDOW_DOCS);
+            found.clear();
+            match self.mode {
+                NestedScore::Zero => self.inner.fill(rows, &mut found.docs),
+                _ => self.inner.fill_scored(rows, f32::NEG_INFINITY, found),
+            }
+            for (at, &row) in
+                found.docs.iter().enumerate().filter(|(_, row)| self.objects.contains(**row))
+            {
+                if row >= parent {
+                    joined.score(self.mode).into_iter().for_each(|score| each(parent, score));
+                    (parent, joined) =
+                        (self.parents.next(row).unwrap_or(NO_MORE_DOCS), Joined::NONE);
+                }
+                joined.add(found.scores.get(at).map_or(0.0, |score| *score as f32));
+            }
+        }
+        joined.score(self.mode).into_iter().for_each(|score| each(parent, score));
+        self.next_object = self.next_object.max(end);
     }
 }
 
@@ -103,11 +164,38 @@ impl Scorer for BlockJoinScorer<'_> {
         if self.joined.1.is_some() { target } else { self.next_object.saturating_add(1) }
     }
 
+    fn next_candidate(&mut self, target: DocId) -> DocId {
+        if self.joined.0 == target {
+            return target;
+        }
+        let first = self.parents.gap_before(target).start.max(self.next_object);
+        if first <= target {
+            self.next_object = self.inner.next_candidate(first);
+        }
+        target.max(self.next_object.saturating_add(1))
+    }
+
     fn score(&mut self, _: DocId) -> f32 {
         self.joined.1.unwrap_or(0.0)
     }
 
     fn cost(&self) -> u64 {
         self.inner.cost()
+    }
+
+    fn fill(&mut self, range: Range<DocId>, docs: &mut Vec<DocId>) {
+        self.join_all(range, |parent, _| docs.push(parent));
+    }
+
+    fn fill_scored(&mut self, range: Range<DocId>, _: f32, scored: &mut ScoredDocs) {
+        self.join_all(range, |parent, score| scored.push(parent, score));
+    }
+
+    fn retain(&mut self, docs: &mut Vec<DocId>) {
+        retain_by_filling(self, docs);
+    }
+
+    fn add_scores(&mut self, scored: &mut ScoredDocs, required: bool) {
+        add_scores_by_filling(self, scored, required);
     }
 }

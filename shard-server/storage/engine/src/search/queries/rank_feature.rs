@@ -8,7 +8,7 @@ use sakuin_plan::{DocId, FeatureFunction, RankFeature};
 use super::{BoxWeight, Scoring, Weight, column};
 use crate::search::scorers::{BoxScorer, ScoredDocs, Scorer};
 use crate::search::{Result, Searcher};
-use crate::segment::{NumericColumn, View, ZONE_DOCS};
+use crate::segment::{NumericColumn, View};
 
 pub(super) fn prepare<'a>(
     searcher: &'a Searcher<'_>,
@@ -76,7 +76,7 @@ impl Weight for FeatureWeight<'_> {
         let Some((column, present)) = column.zip(self.present.scorer(ord)?) else {
             return Ok(None);
         };
-        Ok(Some(Box::new(FeatureScorer { weight: self, column, present, values: Vec::new() })))
+        Ok(Some(Box::new(FeatureScorer { weight: self, column, present })))
     }
 
     fn describe(&self) -> (String, Vec<&dyn Weight>) {
@@ -98,12 +98,15 @@ struct FeatureScorer<'a> {
     weight: &'a FeatureWeight<'a>,
     column: &'a NumericColumn,
     present: BoxScorer<'a>,
-    values: Vec<u64>,
 }
 
 impl Scorer for FeatureScorer<'_> {
     fn probe(&mut self, target: DocId) -> DocId {
         self.present.probe(target)
+    }
+
+    fn next_candidate(&mut self, target: DocId) -> DocId {
+        self.present.next_candidate(target)
     }
 
     fn score(&mut self, doc: DocId) -> f32 {
@@ -115,23 +118,29 @@ impl Scorer for FeatureScorer<'_> {
     }
 
     fn max_score(&mut self, range: Range<DocId>) -> f32 {
-        let zones = (range.start / ZONE_DOCS) as usize..range.end.div_ceil(ZONE_DOCS) as usize;
-        let maxima = zones.filter_map(|zone| Some((*self.column.zones().get(zone)?)?.1));
-        maxima.max().map_or(0.0, |value| self.weight.score(value))
+        self.column.bounds_in(range).map_or(0.0, |(_, max)| self.weight.score(max))
     }
 
     fn fill(&mut self, range: Range<DocId>, docs: &mut Vec<DocId>) {
         self.present.fill(range, docs);
     }
 
+    fn retain(&mut self, docs: &mut Vec<DocId>) {
+        self.present.retain(docs);
+    }
+
+    fn add_scores(&mut self, scored: &mut ScoredDocs, required: bool) {
+        let mut own = ScoredDocs::default();
+        self.column.each_end(&scored.docs, true, |at, value| {
+            own.push(scored.docs[at], self.weight.score(value))
+        });
+        scored.add(&own, required);
+    }
+
     fn fill_scored(&mut self, range: Range<DocId>, _: f32, scored: &mut ScoredDocs) {
         self.present.fill(range, &mut scored.docs);
-        if self.column.is_dense() {
-            self.column.read_dense(&scored.docs, &mut self.values);
-            let scores = self.values.iter().map(|value| f64::from(self.weight.score(*value)));
-            scored.scores.extend(scores);
-        } else {
-            scored.scores.extend(scored.docs.iter().map(|doc| f64::from(self.score(*doc))));
-        }
+        let ScoredDocs { docs, scores } = scored;
+        scores.resize(docs.len(), 0.0);
+        self.column.each_end(docs, true, |at, value| scores[at] = self.weight.score(value).into());
     }
 }

@@ -6,7 +6,7 @@ use sakuin_plan::geo::{Point, polygon_contains};
 use sakuin_plan::{DocId, Plan, ScriptFilter};
 
 use super::{BoxWeight, Weight};
-use crate::search::scorers::{BoxScorer, Scorer};
+use crate::search::scorers::{BoxScorer, ScoredDocs, Scorer};
 use crate::search::{Evaluator, Result, Searcher};
 
 struct ScriptWeight<'a, 'view> {
@@ -59,6 +59,10 @@ impl Scorer for ScriptScorer<'_, '_> {
         target + DocId::from(self.probed.is_empty())
     }
 
+    fn next_candidate(&mut self, target: DocId) -> DocId {
+        target
+    }
+
     /// More than any other clause that can lead, so that it runs only on what they match.
     fn cost(&self) -> u64 {
         u64::from(DocId::MAX) << 8
@@ -67,6 +71,10 @@ impl Scorer for ScriptScorer<'_, '_> {
     fn fill(&mut self, range: Range<DocId>, docs: &mut Vec<DocId>) {
         docs.extend(range);
         self.retain(docs);
+    }
+
+    fn add_scores(&mut self, scored: &mut ScoredDocs, required: bool) {
+        scored.filter_by(self, required);
     }
 
     fn retain(&mut self, docs: &mut Vec<DocId>) {

@@ -100,6 +100,10 @@ impl Weight for TermWeight<'_> {
         self.term.segments[ord].as_ref().map_or(0, |(_, info)| info.doc_freq)
     }
 
+    fn knows_matches(&self) -> bool {
+        true
+    }
+
     fn describe(&self) -> (String, Vec<&dyn Weight>) {
         (format!("{}:{}", self.term.field, String::from_utf8_lossy(&self.term.text)), Vec::new())
     }

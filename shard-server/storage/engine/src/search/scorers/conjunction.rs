@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use sakuin_plan::DocId;
 
-use super::{BoxScorer, ScoredDocs, Scorer, threshold_without};
+use super::{BoxScorer, ScoredDocs, Scorer, WINDOW_DOCS, retain_matches, threshold_without};
+use crate::simd::select::compact;
 
 /// When scores can prune, a scoring clause leads unless another is this many times rarer.
 const PRUNING_ADVANTAGE: u64 = 8;
@@ -46,6 +47,22 @@ impl Scorer for Conjunction<'_> {
         answers.find(|found| *found != target).unwrap_or(target)
     }
 
+    /// It asks only the clauses that can lead, and stops at one that rules the window out.
+    fn next_candidate(&mut self, target: DocId) -> DocId {
+        let mut next = target;
+        for clause in self.clauses.iter_mut().take_while(|it| it.cost <= DocId::MAX.into()) {
+            next = next.max(clause.scorer.next_candidate(target));
+            if next / WINDOW_DOCS != target / WINDOW_DOCS {
+                break;
+            }
+        }
+        next
+    }
+
+    fn matches_all(&self, range: Range<DocId>) -> bool {
+        self.clauses.iter().all(|clause| clause.scorer.matches_all(range.clone()))
+    }
+
     fn score(&mut self, doc: DocId) -> f32 {
         self.clauses.iter_mut().map(|c| f64::from(c.scorer.score(doc))).sum::<f64>() as f32
     }
@@ -63,12 +80,25 @@ impl Scorer for Conjunction<'_> {
     }
 
     fn fill(&mut self, range: Range<DocId>, docs: &mut Vec<DocId>) {
-        self.clauses[0].scorer.fill(range, docs);
-        self.clauses[1..].iter_mut().for_each(|clause| clause.scorer.retain(docs));
+        let mut selective =
+            self.clauses.iter_mut().filter(|it| !it.scorer.matches_all(range.clone()));
+        match selective.next() {
+            Some(lead) => lead.scorer.fill(range.clone(), docs),
+            None => docs.extend(range.clone()),
+        }
+        selective.for_each(|clause| clause.scorer.retain(docs));
     }
 
     fn retain(&mut self, docs: &mut Vec<DocId>) {
         self.clauses.iter_mut().for_each(|clause| clause.scorer.retain(docs));
+    }
+
+    fn add_scores(&mut self, scored: &mut ScoredDocs, required: bool) {
+        let mut own =
+            ScoredDocs { docs: scored.docs.clone(), scores: vec![0.0; scored.docs.len()] };
+        self.clauses.iter_mut().for_each(|clause| clause.scorer.add_scores(&mut own, true));
+        own.round();
+        scored.add(&own, required);
     }
 
     fn fill_scored(&mut self, range: Range<DocId>, threshold: f32, scored: &mut ScoredDocs) {
@@ -98,11 +128,32 @@ impl Scorer for Conjunction<'_> {
 }
 
 /// Matches what another scorer does not. It cannot lead.
-pub(in crate::search) struct Excluded<'a>(pub BoxScorer<'a>);
+pub(in crate::search) struct Excluded<'a> {
+    inner: BoxScorer<'a>,
+    matching: Vec<DocId>,
+}
+
+impl<'a> Excluded<'a> {
+    pub fn boxed(inner: BoxScorer<'a>) -> BoxScorer<'a> {
+        Box::new(Self { inner, matching: Vec::new() })
+    }
+
+    /// A test that must be given each of `docs` in turn, and is true of those that stay.
+    fn filter(&mut self, docs: &[DocId]) -> impl FnMut(DocId) -> bool + use<'_> {
+        docs.clone_into(&mut self.matching);
+        retain_matches(&mut *self.inner, &mut self.matching);
+        let (matching, mut at) = (&self.matching[..], 0);
+        move |doc| {
+            let is_excluded = matching.get(at) == Some(&doc);
+            at += usize::from(is_excluded);
+            !is_excluded
+        }
+    }
+}
 
 impl Scorer for Excluded<'_> {
     fn probe(&mut self, target: DocId) -> DocId {
-        target + DocId::from(self.0.probe(target) == target)
+        target + DocId::from(self.inner.probe(target) == target)
     }
 
     fn cost(&self) -> u64 {
@@ -112,6 +163,21 @@ impl Scorer for Excluded<'_> {
     fn max_score(&mut self, _: Range<DocId>) -> f32 {
         0.0
     }
+
+    fn fill(&mut self, range: Range<DocId>, docs: &mut Vec<DocId>) {
+        docs.extend(range);
+        self.retain(docs);
+    }
+
+    fn retain(&mut self, docs: &mut Vec<DocId>) {
+        let mut stays = self.filter(docs);
+        compact(docs, |_, doc| stays(doc));
+    }
+
+    fn add_scores(&mut self, scored: &mut ScoredDocs, required: bool) {
+        let mut stays = self.filter(&scored.docs);
+        scored.retain(|doc, _| stays(doc) || !required);
+    }
 }
 
 /// Matches everything, and adds another scorer's score where that matches. It cannot lead.
@@ -120,6 +186,10 @@ pub(in crate::search) struct Optional<'a>(pub BoxScorer<'a>);
 impl Scorer for Optional<'_> {
     fn probe(&mut self, target: DocId) -> DocId {
         target
+    }
+
+    fn matches_all(&self, _: Range<DocId>) -> bool {
+        true
     }
 
     fn score(&mut self, doc: DocId) -> f32 {

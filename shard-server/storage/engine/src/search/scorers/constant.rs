@@ -1,11 +1,11 @@
-//! Constant-score scorers: a wrapper that gives a filter its score, match-all, and a bit set.
+//! Constant-score scorers: a wrapper that gives a filter its score, and match-all.
 
 use std::ops::Range;
 
 use sakuin_plan::DocId;
 
 use super::{BoxScorer, ScoredDocs, Scorer};
-use crate::segment::{Bits, NO_MORE_DOCS};
+use crate::simd::select::push_range;
 
 /// Gives every match of another scorer the same score.
 pub(in crate::search) struct ConstScorer<'a> {
@@ -23,6 +23,14 @@ impl<'a> ConstScorer<'a> {
 impl Scorer for ConstScorer<'_> {
     fn probe(&mut self, target: DocId) -> DocId {
         self.inner.probe(target)
+    }
+
+    fn next_candidate(&mut self, target: DocId) -> DocId {
+        self.inner.next_candidate(target)
+    }
+
+    fn matches_all(&self, range: Range<DocId>) -> bool {
+        self.inner.matches_all(range)
     }
 
     fn score(&mut self, _: DocId) -> f32 {
@@ -53,12 +61,16 @@ impl Scorer for ConstScorer<'_> {
     fn add_scores(&mut self, scored: &mut ScoredDocs, required: bool) {
         self.matching.clone_from(&scored.docs);
         self.inner.retain(&mut self.matching);
+        if required {
+            scored.keep_only(&self.matching);
+            return scored.scores.iter_mut().for_each(|score| *score += f64::from(self.score));
+        }
         let mut at = 0;
         scored.retain(|doc, score| {
             let matches = self.matching.get(at) == Some(&doc);
             at += usize::from(matches);
             *score += if matches { self.score.into() } else { 0.0 };
-            matches || !required
+            true
         });
     }
 }
@@ -70,46 +82,19 @@ impl Scorer for AllRows {
         target
     }
 
+    fn matches_all(&self, _: Range<DocId>) -> bool {
+        true
+    }
+
     fn cost(&self) -> u64 {
         self.0.into()
     }
 
     fn fill(&mut self, range: Range<DocId>, docs: &mut Vec<DocId>) {
-        docs.extend(range);
+        push_range(range, docs);
     }
 
     fn retain(&mut self, _: &mut Vec<DocId>) {}
-}
 
-pub(in crate::search) struct BitsScorer<'a> {
-    bits: &'a Bits,
-    /// Kept so that a long gap is crossed only once.
-    next: DocId,
-}
-
-impl<'a> BitsScorer<'a> {
-    pub fn new(bits: &'a Bits) -> Self {
-        Self { bits, next: bits.next(0).unwrap_or(NO_MORE_DOCS) }
-    }
-}
-
-impl Scorer for BitsScorer<'_> {
-    fn probe(&mut self, target: DocId) -> DocId {
-        if self.next < target {
-            self.next = self.bits.next(target).unwrap_or(NO_MORE_DOCS);
-        }
-        self.next
-    }
-
-    fn cost(&self) -> u64 {
-        self.bits.count().into()
-    }
-
-    fn fill(&mut self, range: Range<DocId>, docs: &mut Vec<DocId>) {
-        docs.extend(self.bits.iter_in(range));
-    }
-
-    fn retain(&mut self, docs: &mut Vec<DocId>) {
-        docs.retain(|doc| self.bits.contains(*doc));
-    }
+    fn add_scores(&mut self, _: &mut ScoredDocs, _: bool) {}
 }

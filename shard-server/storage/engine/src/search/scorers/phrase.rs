@@ -184,6 +184,10 @@ impl Scorer for PhraseScorer<'_> {
         }
     }
 
+    fn next_candidate(&mut self, target: DocId) -> DocId {
+        self.probe_terms(target)
+    }
+
     fn score(&mut self, doc: DocId) -> f32 {
         self.bm25.map_or(0.0, |bm25| bm25.score(self.checked.1, norm_of(self.norms, doc)))
     }

@@ -8,6 +8,7 @@ use sakuin_plan::{DocId, PostingsOptions};
 use super::{ScoredDocs, Scorer, WINDOW_DOCS};
 use crate::search::bm25::{Bm25, norm_of};
 use crate::segment::{InvertedIndex, Norms, PostingsCursor, TermInfo};
+use crate::simd::select::compact;
 
 /// From this many candidates in a window, marking the term's documents beats seeking each.
 const MARK_FROM_DOCS: usize = 96;
@@ -35,6 +36,14 @@ impl Scorer for TermScorer<'_> {
     #[inline]
     fn probe(&mut self, target: DocId) -> DocId {
         self.cursor.seek(target)
+    }
+
+    fn next_candidate(&mut self, target: DocId) -> DocId {
+        if self.cursor.has_doc_near(target, 4 * WINDOW_DOCS) {
+            target
+        } else {
+            self.cursor.seek(target)
+        }
     }
 
     #[inline]
@@ -76,12 +85,7 @@ impl Scorer for TermScorer<'_> {
             run.iter().for_each(|doc| marks[(doc % WINDOW_DOCS) as usize] = true);
             range.start = last + 1;
         }
-        let mut kept = 0;
-        for at in 0..docs.len() {
-            docs[kept] = docs[at];
-            kept += usize::from(marks[(docs[at] % WINDOW_DOCS) as usize]);
-        }
-        docs.truncate(kept);
+        compact(docs, |_, doc| marks[(doc % WINDOW_DOCS) as usize]);
     }
 
     fn fill_scored(&mut self, mut range: Range<DocId>, threshold: f32, scored: &mut ScoredDocs) {
@@ -92,9 +96,7 @@ impl Scorer for TermScorer<'_> {
         while let (docs @ [.., last], frequencies) = self.cursor.run_with_frequencies(range.clone())
         {
             scored.docs.extend_from_slice(docs);
-            scored.scores.extend(docs.iter().zip(frequencies).map(|(doc, frequency)| {
-                f64::from(bm25.score(*frequency as f32, norm_of(self.norms, *doc)))
-            }));
+            bm25.score_all(docs, frequencies, self.norms, &mut scored.scores);
             range.start = last + 1;
         }
         scored.drop_below(threshold);

@@ -1,12 +1,17 @@
 //! The disjunction (OR) scorer, with `minimum_should_match` and `dis_max`. Sums of scores are
 //! pruned by block-max MaxScore, a window at a time.
 
+use std::mem::take;
 use std::ops::Range;
 
 use sakuin_plan::DocId;
 
-use super::{BoxScorer, ScoredDocs, Scorer, WINDOW_DOCS, each_match, threshold_without};
+use super::{
+    BoxScorer, ScoredDocs, Scorer, WINDOW_DOCS, add_each_score, retain_matches, span_of_many,
+    threshold_without,
+};
 use crate::segment::{Bits, NO_MORE_DOCS};
+use crate::simd::select::compact;
 
 pub(in crate::search) struct Union<'a> {
     clauses: Vec<Clause<'a>>,
@@ -32,6 +37,8 @@ struct Clause<'a> {
 struct Accumulator {
     matched: Bits,
     sums: Vec<f64>,
+    /// Kept only for `minimum_should_match` and `dis_max`: how many clauses match, and their best score.
+    details: Vec<(u32, f64)>,
 }
 
 impl<'a> Union<'a> {
@@ -55,7 +62,7 @@ impl<'a> Union<'a> {
             minimum,
             tie_breaker,
             bounded: 0..0,
-            window: Accumulator { matched: Bits::new(WINDOW_DOCS), sums: Vec::new() },
+            window: Accumulator { matched: Bits::new(WINDOW_DOCS), ..Default::default() },
             one_clause: ScoredDocs::default(),
         }))
     }
@@ -64,6 +71,10 @@ impl<'a> Union<'a> {
         let (sum, best) = scores
             .map(f64::from)
             .fold((0.0, 0.0), |(sum, best): (f64, f64), score| (sum + score, best.max(score)));
+        Self::combined(sum, best, tie_breaker)
+    }
+
+    fn combined(sum: f64, best: f64, tie_breaker: f32) -> f32 {
         if tie_breaker == 1.0 || sum.is_infinite() {
             return sum as f32;
         }
@@ -73,7 +84,7 @@ impl<'a> Union<'a> {
     /// Sums MaxScore's essential clauses, from `first` on. A competitive document must match one of
     /// them.
     fn fill_essential(&mut self, first: usize, range: Range<DocId>, scored: &mut ScoredDocs) {
-        let Accumulator { matched, sums } = &mut self.window;
+        let Accumulator { matched, sums, .. } = &mut self.window;
         sums.resize(WINDOW_DOCS as usize, 0.0);
         for clause in self.clauses[first..].iter_mut().filter(|clause| clause.next < range.end) {
             self.one_clause.reset_for_window();
@@ -83,11 +94,59 @@ impl<'a> Union<'a> {
                 sums[(doc - range.start) as usize] += score;
             }
         }
+        matched.push_members(0..WINDOW_DOCS, &mut scored.docs);
+        scored.scores.extend(scored.docs.iter().map(|at| take(&mut sums[*at as usize])));
+        scored.docs.iter_mut().for_each(|offset| *offset += range.start);
+        matched.clear();
+    }
+
+    /// Puts the matches in a window into the empty `scored`, for any `minimum` and `tie_breaker`. `read`
+    /// gives one clause's.
+    fn accumulate(
+        &mut self,
+        range: Range<DocId>,
+        scored: &mut ScoredDocs,
+        read: impl Fn(&mut Clause<'a>, &mut ScoredDocs),
+    ) {
+        let Accumulator { matched, sums, details } = &mut self.window;
+        sums.resize(WINDOW_DOCS as usize, 0.0);
+        details.resize(WINDOW_DOCS as usize, (0, 0.0));
+        for clause in self.clauses.iter_mut().filter(|clause| clause.next < range.end) {
+            self.one_clause.reset_for_window();
+            read(clause, &mut self.one_clause);
+            for (doc, score) in self.one_clause.docs.iter().zip(&self.one_clause.scores) {
+                let (offset, (count, best)) =
+                    (doc - range.start, &mut details[(doc - range.start) as usize]);
+                matched.insert(offset);
+                sums[offset as usize] += score;
+                (*count, *best) = (*count + 1, best.max(*score));
+            }
+        }
         for offset in matched.iter() {
-            scored.docs.push(range.start + offset);
-            scored.scores.push(std::mem::take(&mut sums[offset as usize]));
+            let (sum, (count, best)) =
+                (take(&mut sums[offset as usize]), take(&mut details[offset as usize]));
+            if count as usize >= self.minimum {
+                scored.push(range.start + offset, Self::combined(sum, best, self.tie_breaker));
+            }
         }
         matched.clear();
+    }
+
+    /// Drops those of `docs` that too few clauses match. They lie within a window's length.
+    fn retain_in_window(&mut self, docs: &mut Vec<DocId>) {
+        let (Some(&first), Some(&last)) = (docs.first(), docs.last()) else { return };
+        let (mut counts, own) = ([0u32; WINDOW_DOCS as usize], &mut self.one_clause.docs);
+        for clause in &mut self.clauses {
+            if clause.next <= first {
+                clause.next = clause.scorer.next_candidate(first);
+            }
+            if clause.next <= last {
+                docs[docs.partition_point(|doc| *doc < clause.next)..].clone_into(own);
+                retain_matches(&mut *clause.scorer, own);
+                own.iter().for_each(|doc| counts[(doc % WINDOW_DOCS) as usize] += 1);
+            }
+        }
+        compact(docs, |_, doc| counts[(doc % WINDOW_DOCS) as usize] as usize >= self.minimum);
     }
 
     fn bound_of_first(&self, count: usize) -> f64 {
@@ -110,6 +169,13 @@ impl Scorer for Union<'_> {
         }
         // With too few here, the next match needs a clause that has not matched yet.
         if matching >= self.minimum { target } else { next }
+    }
+
+    fn next_candidate(&mut self, target: DocId) -> DocId {
+        for clause in self.clauses.iter_mut().filter(|clause| clause.next <= target) {
+            clause.next = clause.scorer.next_candidate(target);
+        }
+        self.clauses.iter().map(|clause| clause.next).min().unwrap_or(NO_MORE_DOCS)
     }
 
     fn score(&mut self, doc: DocId) -> f32 {
@@ -136,20 +202,55 @@ impl Scorer for Union<'_> {
 
     fn fill(&mut self, range: Range<DocId>, docs: &mut Vec<DocId>) {
         if self.minimum > 1 {
-            return each_match(self, range, |_, doc| docs.push(doc));
+            docs.extend(range);
+            return self.retain_in_window(docs);
         }
         let matched = &mut self.window.matched;
         for clause in self.clauses.iter_mut().filter(|clause| clause.next < range.end) {
             clause.scorer.fill(range.clone(), docs);
             docs.drain(..).for_each(|doc| matched.insert(doc - range.start));
         }
-        docs.extend(matched.iter().map(|offset| range.start + offset));
+        matched.push_members(0..WINDOW_DOCS, docs);
+        docs.iter_mut().for_each(|offset| *offset += range.start);
         matched.clear();
+    }
+
+    fn retain(&mut self, docs: &mut Vec<DocId>) {
+        match span_of_many(docs) {
+            Some(_) => self.retain_in_window(docs),
+            None => docs.retain(|doc| self.probe(*doc) == *doc),
+        }
+    }
+
+    fn add_scores(&mut self, scored: &mut ScoredDocs, required: bool) {
+        let Some(span) = span_of_many(&scored.docs) else {
+            return add_each_score(self, scored, required);
+        };
+        let mut own = ScoredDocs::default();
+        self.accumulate(span.clone(), &mut own, |clause, one| {
+            if clause.next <= span.start {
+                clause.next = clause.scorer.next_candidate(span.start);
+            }
+            one.docs.extend_from_slice(
+                &scored.docs[scored.docs.partition_point(|doc| *doc < clause.next)..],
+            );
+            one.scores.resize(one.docs.len(), 0.0);
+            clause.scorer.add_scores(one, true);
+        });
+        scored.add(&own, required);
     }
 
     fn fill_scored(&mut self, range: Range<DocId>, threshold: f32, scored: &mut ScoredDocs) {
         if self.minimum > 1 || self.tie_breaker != 1.0 {
-            return each_match(self, range, |union, doc| scored.push(doc, union.score(doc)));
+            // If only the best clause counts, a competitive document has a competitive clause.
+            let only_best = self.minimum == 1 && self.tie_breaker == 0.0;
+            let least = if only_best { threshold } else { f32::NEG_INFINITY };
+            self.accumulate(range.clone(), scored, |Clause { scorer, .. }, own| {
+                if least <= 0.0 || scorer.max_score(range.clone()) >= least {
+                    scorer.fill_scored(range.clone(), least, own);
+                }
+            });
+            return scored.drop_below(threshold);
         }
         // The non-essential clauses together cannot reach the threshold, so they only add to other
         // clauses' matches.

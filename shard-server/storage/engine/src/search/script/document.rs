@@ -12,7 +12,7 @@ use sakuin_script::batch::{Documents, Kind};
 use sakuin_script::{Error, Heap, Inputs, Result, Text, Value};
 
 use super::encoding::{bytes_value, number_value};
-use super::{Evaluator, SourceParser};
+use super::{Evaluator, SourceParser, memo};
 use crate::search::SearchError;
 use crate::segment::{NumericColumn, Segment, StoredReader, StringColumn};
 
@@ -33,6 +33,8 @@ pub(super) struct Document<'a> {
     pub doc: DocId,
     /// By position in `values.fields`, and then the input. Each is opened when it is first read.
     fields: Vec<Option<Box<OpenField<'a>>>>,
+    /// For [`Self::inputs`], each field's column if it has one. `Some(None)` if one reads more than that.
+    columns: Option<Option<Vec<Option<&'a NumericColumn>>>>,
     stored: StoredReader<'a>,
     /// The `_source` of a document, once the script has asked for it.
     source: Option<(DocId, Value)>,
@@ -62,6 +64,7 @@ impl<'a> Document<'a> {
             values: values.clone(),
             doc: 0,
             fields: std::iter::repeat_with(|| None).take(values.fields.len() + 1).collect(),
+            columns: None,
             source: None,
         }
     }
@@ -93,6 +96,30 @@ impl<'a> Document<'a> {
     pub fn input(&mut self, values: &mut Vec<Value>) -> Result<()> {
         let doc = self.doc;
         self.field(self.values.fields.len())?.read(doc, values)
+    }
+
+    /// All that the script can read of the document, if that is a few values of stored columns.
+    pub fn inputs(&mut self) -> Option<memo::Inputs> {
+        let (mut inputs, segment) = (memo::Inputs::new(), self.context.segment);
+        let fields = self.values.fields.iter().map(|(_, field)| field).chain(&self.values.input);
+        let column = |field: &DocField| match field {
+            DocField::Column(name, _) => segment.any_column(name).ok()?.map(Some).or_else(|| {
+                // A field with only postings is read as field data.
+                segment.inverted(name).ok()?.is_none().then_some(None)
+            }),
+            DocField::Constant(_) | DocField::Unavailable(_) => Some(None),
+            DocField::Script(_) => None,
+        };
+        let columns = self.columns.get_or_insert_with(|| fields.map(column).collect());
+        for column in columns.as_ref()?.iter().flatten() {
+            let values = column.values(self.doc);
+            if inputs.len() + values.len() >= inputs.inline_size() {
+                return None;
+            }
+            inputs.push(values.len() as u64);
+            inputs.extend(values);
+        }
+        Some(inputs)
     }
 
     /// The field's column and type, if it can be read a batch at a time.
@@ -236,7 +263,9 @@ impl Documents for Rows<'_> {
             column.read_dense(self.docs, self.buffer);
         } else {
             self.buffer.clear();
-            self.buffer.extend(self.docs.iter().map(|doc| column.values(*doc).next().unwrap_or(0)));
+            self.buffer.resize(self.docs.len(), 0);
+            let buffer = &mut self.buffer[..];
+            column.each_end(self.docs, false, |at, value| buffer[at] = value);
         }
         let pairs = values.iter_mut().zip(&*self.buffer);
         match ty {
@@ -254,14 +283,13 @@ impl Documents for Rows<'_> {
     }
 
     fn counts(&mut self, field: usize, counts: &mut [u64]) -> Result<()> {
-        match self.columns[field].0 {
-            Some(column) => {
-                counts
-                    .iter_mut()
-                    .zip(self.docs)
-                    .for_each(|(count, doc)| *count = column.values(*doc).len() as u64);
-            }
-            None => counts.fill(0),
+        counts.fill(0);
+        if let Some(column) = self.columns[field].0 {
+            let (indexes, rows) = column.rows_of(self.docs);
+            indexes
+                .iter()
+                .zip(rows)
+                .for_each(|(at, rows)| counts[*at as usize] = rows.len() as u64);
         }
         Ok(())
     }

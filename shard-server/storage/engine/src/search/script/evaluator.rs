@@ -5,11 +5,12 @@ use std::sync::Arc;
 use sakuin_plan::number::{encode_f64, encode_i64};
 use sakuin_plan::{DocId, ScriptValues, ValueType};
 use sakuin_script::batch::{Batch, Column, Kind};
-use sakuin_script::{Context, Heap, MAX_STEPS, Object, Runner, Value};
+use sakuin_script::{Context, Heap, MAX_STEPS, Object, Program, Runner, Value};
 
 use super::ScriptFailure;
 use super::document::{Document, Rows, SegmentContext, kind_of};
 use super::encoding::{bytes_value, encode_bytes, encode_number, number_value};
+use super::memo::Memo;
 use crate::search::Searcher;
 use crate::segment::NumericColumn;
 
@@ -28,6 +29,8 @@ pub struct Evaluator<'a> {
     results: Vec<Value>,
     /// `Some(None)` if the script cannot run on batches.
     batch: Option<Option<(Batch, Columns<'a>)>>,
+    /// `None` if the results depend on more than the columns, or if the inputs seldom repeat.
+    memo: Option<Memo>,
     buffer: Vec<u64>,
     runner: Runner,
 }
@@ -44,8 +47,11 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn within(context: SegmentContext<'a>, values: &Arc<ScriptValues>) -> Result<Self> {
         let runner = Runner::new(&values.script, context.cancellation.clone());
+        let runner = runner.map_err(|error| ScriptFailure::of(values, error))?;
+        let Program { uses_score, uses_source, varies, .. } = *runner.program();
         Ok(Self {
-            runner: runner.map_err(|error| ScriptFailure::of(values, error))?,
+            runner,
+            memo: (!(uses_score || uses_source || varies)).then(Memo::default),
             values: values.clone(),
             document: Document::new(context, values),
             results: Vec::new(),
@@ -82,6 +88,22 @@ impl<'a> Evaluator<'a> {
     fn run(&mut self, doc: DocId, score: f64) -> sakuin_script::Result<()> {
         self.results.clear();
         self.document.doc = doc;
+        let inputs =
+            self.memo.as_ref().filter(|it| it.is_useful()).and_then(|_| self.document.inputs());
+        let Some((memo, inputs)) = self.memo.as_mut().zip(inputs) else {
+            return self.interpret(score);
+        };
+        if let Some(known) = memo.get(&inputs) {
+            self.results.extend_from_slice(known);
+            self.runner.heap().allow_steps(MAX_STEPS);
+            return self.runner.heap().step(1 + known.len());
+        }
+        self.interpret(score)?;
+        self.memo.iter_mut().for_each(|memo| memo.insert(inputs.clone(), &self.results));
+        Ok(())
+    }
+
+    fn interpret(&mut self, score: f64) -> sakuin_script::Result<()> {
         if self.runner.program().uses_score {
             self.runner.set("_score", Value::Double(score));
         }

@@ -1,7 +1,7 @@
 //! Failures that count only if their row is read. An aggregation runs some scripts ahead of time, on
 //! rows that its parent may then filter out.
 
-use sakuin_plan::{DocId, Plan};
+use sakuin_plan::DocId;
 
 use super::ScriptFailure;
 use crate::search::{Result, Searcher};
@@ -28,20 +28,19 @@ impl FailedRows {
 }
 
 impl Searcher<'_> {
-    /// Like [`Self::matches`] for each plan, but a script's failures are returned.
-    pub(crate) fn matches_of_each(
+    /// Runs some filters, and returns their scripts' failures too.
+    pub(crate) fn deferring_failures<T>(
         &self,
-        plans: &[Plan],
-        ord: usize,
-    ) -> Result<(Vec<Bits>, FailedRows)> {
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<(T, FailedRows)> {
         let deferred = &self.scripts().deferred;
         deferred.replace(Some(FailedRows::default()));
-        let sets: Result<_> = plans.iter().map(|plan| self.matches(plan, ord)).collect();
+        let output = work();
         let failed = deferred.take().unwrap_or_default();
-        Ok((sets?, failed))
+        Ok((output?, failed))
     }
 
-    /// Returns false unless [`Self::matches_of_each`] is running.
+    /// Returns false unless [`Self::deferring_failures`] is running.
     pub(super) fn defer(
         &self,
         (ord, row): (usize, DocId),

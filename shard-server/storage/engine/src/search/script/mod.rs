@@ -8,6 +8,7 @@ mod document;
 mod encoding;
 mod evaluator;
 mod failed_rows;
+mod memo;
 mod strings;
 
 use std::cell::RefCell;

@@ -49,13 +49,37 @@ impl<'a> Cursor<'a> {
                 let (dropped, added) = read_term(&mut terms).ok_or_else(cut_off)?;
                 self.term_at = block.rest.len() - terms.len();
                 self.shared = self.term.len().saturating_sub(dropped);
-                self.term.truncate(self.shared);
-                self.term.extend_from_slice(added);
+                let suffix = &block.rest[self.term_at - added.len()..];
+                replace_suffix(&mut self.term, self.shared, suffix, added.len());
             }
             _ => self.start_block()?,
         }
         self.next += 1;
         Ok(true)
+    }
+
+    /// Moves to the next term of this block that does not start with the current term's first
+    /// `prefix_len` bytes. If there is none, only those bytes of [`Self::term`] stay valid.
+    #[inline]
+    pub(super) fn advance_past_prefix(&mut self, prefix_len: usize) -> io::Result<bool> {
+        let Some((number, block)) = &self.block else { return Ok(false) };
+        let end = ((*number as u64) << self.dictionary.header.block_shift) + block.terms as u64;
+        let (mut terms, mut length) = (&block.rest[self.term_at..], self.term.len());
+        for ordinal in self.next..end {
+            let (dropped, added) = read_term(&mut terms).ok_or_else(cut_off)?;
+            let shared = length.saturating_sub(dropped);
+            if shared < prefix_len {
+                (self.next, self.shared) = (ordinal + 1, shared);
+                self.term_at = block.rest.len() - terms.len();
+                let suffix = &block.rest[self.term_at - added.len()..];
+                replace_suffix(&mut self.term, shared, suffix, added.len());
+                return Ok(true);
+            }
+            length = shared + added.len();
+        }
+        self.next = end;
+        self.term.truncate(prefix_len);
+        Ok(false)
     }
 
     fn start_block(&mut self) -> io::Result<()> {
@@ -106,6 +130,20 @@ impl<'a> Cursor<'a> {
             (self.infos_read..self.next).for_each(|_| self.infos.advance(&mut infos));
             (self.info_at, self.infos_read) = (block.rest.len() - infos.len(), self.next);
         }
-        self.infos.info
+        TermInfo { ordinal: self.next.saturating_sub(1) as u32, ..self.infos.info }
+    }
+}
+
+/// Follows the first `kept` bytes of `term` with the first `added` of `source`.
+#[inline(always)]
+fn replace_suffix(term: &mut Vec<u8>, kept: usize, source: &[u8], added: usize) {
+    term.truncate(kept);
+    // A copy of a fixed size is one instruction, where one of any size is a call.
+    match source.first_chunk::<16>().filter(|_| added <= 16) {
+        Some(padded) => {
+            term.extend_from_slice(padded);
+            term.truncate(kept + added);
+        }
+        None => term.extend_from_slice(&source[..added]),
     }
 }

@@ -8,17 +8,21 @@ mod cursor;
 mod search;
 #[cfg(test)]
 mod tests;
+mod trigrams;
 mod writer;
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::io;
+use std::sync::atomic::AtomicBool;
 
+use sakuin_limits::cache::Cached;
 use sakuin_plan::{DocId, PostingsOptions};
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::cursor::Cursor;
 pub(super) use self::search::Search;
+use self::trigrams::BlockTrigrams;
 pub(super) use self::writer::DictionaryWriter;
 use super::bit_packing::{Packed, read_varint};
 use super::checksums::CheckedBytes;
@@ -34,6 +38,8 @@ const KEY_BYTES: usize = size_of::<u64>();
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct TermInfo {
     pub doc_freq: u32,
+    /// Only readers set it, and not for format 1.
+    pub ordinal: u32,
     /// Set if the term occurs once in all. It then has no postings.
     pub(super) only_doc: Option<DocId>,
     pub(super) postings: (usize, usize),
@@ -56,6 +62,9 @@ pub(super) struct Dictionary {
     header: Header,
     blocks: CheckedBytes,
     index: CheckedBytes,
+    trigrams: Cached<BlockTrigrams>,
+    /// Whether a search could have used `trigrams`.
+    has_wanted_trigrams: AtomicBool,
 }
 
 struct Index<'a> {
@@ -87,7 +96,8 @@ impl Dictionary {
             return Err(invalid("a dictionary's blocks are too large"));
         }
         let index = index.slice(index.len() - rest.len()..index.len())?;
-        Ok(Self { header, blocks: body, index })
+        let (trigrams, has_wanted_trigrams) = Default::default();
+        Ok(Self { header, blocks: body, index, trigrams, has_wanted_trigrams })
     }
 
     pub fn len(&self) -> u64 {
@@ -165,7 +175,8 @@ impl Dictionary {
         let mut infos = block.parts()?.1;
         let mut reader = InfoReader::new(&mut infos, self.header.postings);
         (0..=place).for_each(|_| reader.advance(&mut infos));
-        Ok(Some(reader.info))
+        let ordinal = ((number << self.header.block_shift) + place) as u32;
+        Ok(Some(TermInfo { ordinal, ..reader.info }))
     }
 }
 

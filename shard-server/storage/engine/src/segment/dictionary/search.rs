@@ -3,55 +3,94 @@
 
 use std::io;
 
+use sakuin_limits::Tracker;
 use tantivy_fst::Automaton;
 
 use super::Cursor;
+use crate::segment::Bits;
+
+/// The cost of passing over a block, in steps between cancellation checks.
+const BLOCK_STEPS: usize = 64;
 
 pub(in crate::segment) struct Search<'a, A: Automaton> {
     pub cursor: Cursor<'a>,
     automaton: A,
-    /// The state after each prefix of the cursor's term, from the empty one to the first that cannot
-    /// match.
+    /// The state after each prefix of the cursor's term, from the empty one on. Those past the first
+    /// that cannot match are left from earlier terms.
     states: Vec<A::State>,
+    /// Whether `states` are of the cursor's term.
+    has_started: bool,
+    /// The only blocks that can have a match, if that is known.
+    blocks: Option<Bits>,
+    tracker: &'a Tracker,
 }
 
-impl<'a, A: Automaton> Search<'a, A> {
-    pub fn new(cursor: Cursor<'a>, automaton: A) -> Self {
-        Self { cursor, automaton, states: Vec::new() }
+impl<'a, A: Automaton<State: Clone>> Search<'a, A> {
+    pub fn new(
+        cursor: Cursor<'a>,
+        automaton: A,
+        blocks: Option<Bits>,
+        tracker: &'a Tracker,
+    ) -> Self {
+        let states = vec![automaton.start()];
+        Self { cursor, automaton, states, has_started: false, blocks, tracker }
     }
 
-    /// Moves to the next term that matches, if there is one.
+    /// Moves to the next term that matches, if there is one. It stops short once the tracker has seen
+    /// a cancel, so the caller must check that.
     #[inline]
     pub fn advance(&mut self) -> io::Result<bool> {
-        // The length of the last term's shortest prefix that cannot match.
-        let mut dead = usize::MAX;
-        loop {
-            if dead != usize::MAX && self.cursor.is_between_blocks() {
-                self.skip_blocks_under(dead)?;
-            }
-            if !self.cursor.advance()? {
-                return Ok(false);
-            }
-            if self.cursor.shared >= dead {
-                continue;
-            }
-            self.states.truncate(self.cursor.shared + 1);
-            dead = usize::MAX;
+        let mut dead = None;
+        while self.advance_past(dead)? {
+            let known =
+                if std::mem::replace(&mut self.has_started, true) { self.cursor.shared } else { 0 };
             let term = self.cursor.term();
-            let mut state = self.states.pop().unwrap_or_else(|| self.automaton.start());
-            while let Some(byte) = term.get(self.states.len()) {
-                let next = self.automaton.accept(&state, *byte);
-                self.states.push(std::mem::replace(&mut state, next));
-                if !self.automaton.can_match(&state) {
-                    dead = self.states.len();
-                    break;
-                }
+            if self.states.len() <= term.len() {
+                self.states.resize(term.len() + 1, self.automaton.start());
             }
-            let is_match = dead == usize::MAX && self.automaton.is_match(&state);
-            self.states.push(state);
-            if is_match {
+            let mut state = self.states[known].clone();
+            let mut steps = term[known..].iter().zip(&mut self.states[known + 1..]);
+            let alive = steps.position(|(byte, after)| {
+                state = self.automaton.accept(&state, *byte);
+                *after = state.clone();
+                !self.automaton.can_match(&state)
+            });
+            dead = alive.map(|alive| known + alive + 1);
+            if self.tracker.step(term.len() - known).is_err() {
+                break;
+            }
+            if dead.is_none() && self.automaton.is_match(&state) {
                 return Ok(true);
             }
+        }
+        Ok(false)
+    }
+
+    /// Moves to the next term that may match, given that the current one's first `dead` bytes cannot.
+    #[inline]
+    fn advance_past(&mut self, dead: Option<usize>) -> io::Result<bool> {
+        let mut is_first_block = true;
+        loop {
+            match dead {
+                Some(dead) if self.cursor.advance_past_prefix(dead)? => return Ok(true),
+                // A prefix that has filled a whole block may fill many more.
+                Some(dead) if !is_first_block => self.skip_blocks_under(dead)?,
+                None if !self.cursor.is_between_blocks() => return self.cursor.advance(),
+                _ => {}
+            }
+            let (shift, len) =
+                (self.cursor.dictionary.header.block_shift, self.cursor.dictionary.len());
+            if let Some(blocks) = &self.blocks {
+                let next = blocks.next(self.cursor.next.div_ceil(1 << shift) as u32);
+                self.cursor.next = next.map_or(len, |block| u64::from(block) << shift);
+            }
+            if self.tracker.step(BLOCK_STEPS).is_err() || !self.cursor.advance()? {
+                return Ok(false);
+            }
+            if dead.is_none_or(|dead| self.cursor.shared < dead) {
+                return Ok(true);
+            }
+            is_first_block = false;
         }
     }
 
@@ -64,7 +103,7 @@ impl<'a, A: Automaton> Search<'a, A> {
                 && dictionary.split_block(&index, block)?.0.starts_with(prefix))
         };
         // An exponential search for the last block that starts under the prefix.
-        let (mut block, mut stride) = ((self.cursor.next >> shift) as usize, 1);
+        let (mut block, mut stride) = (self.cursor.next.div_ceil(1 << shift) as usize, 1);
         while is_under(block + stride)? {
             (block, stride) = (block + stride, stride * 2);
         }

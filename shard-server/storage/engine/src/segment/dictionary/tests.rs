@@ -38,7 +38,7 @@ fn draw(
             info.positions = (info.positions.1, info.positions.1 + random.usize(..300));
         }
         writer.add(&term, &info, &mut body).unwrap();
-        entries.push((term, info));
+        entries.push((term, TermInfo { ordinal: entries.len() as u32, ..info }));
     }
     let index = writer.finish(&mut body).unwrap();
     (Dictionary::open(Section::in_memory(body, index)).unwrap(), entries)
@@ -118,9 +118,10 @@ fn a_search_finds_exactly_the_terms_that_its_automaton_accepts() {
             };
             let expected: Vec<_> =
                 entries[from..].iter().filter(|it| accepts(&it.0)).cloned().collect();
-            let mut cursor = Cursor::new(dictionary);
+            let (mut cursor, tracker) = (Cursor::new(dictionary), Default::default());
             cursor.seek_before(from as u64).unwrap();
-            let (mut search, mut found) = (Search::new(cursor, &pattern), Vec::new());
+            let (mut search, mut found) =
+                (Search::new(cursor, &pattern, None, &tracker), Vec::new());
             while search.advance().unwrap() {
                 found.push((search.cursor.term().to_vec(), search.cursor.info()));
             }

@@ -14,7 +14,8 @@ use foldhash::HashMap;
 use sakuin_plan::DocId;
 use sakuin_plan::number::{decode_f64, decode_i64};
 
-use crate::segment::column::{Column, ColumnTerms};
+use crate::segment::byte_strings::ColumnTerms;
+use crate::segment::column::Column;
 use crate::segment::dictionary::Cursor;
 use crate::segment::{Segment, cut_off, invalid};
 

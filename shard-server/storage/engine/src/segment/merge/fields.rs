@@ -11,7 +11,7 @@ use crate::segment::format::{FieldInfo, IndexedInfo};
 use crate::segment::numbers::NumbersWriter;
 use crate::segment::postings_writer::{FieldOutput, FieldWriter};
 use crate::segment::sections::Kind;
-use crate::segment::{Form, InvertedIndex, NO_MORE_DOCS, NumericColumn, TermInfo};
+use crate::segment::{Form, InvertedIndex, NO_MORE_DOCS, NumericColumn, TermInfo, value_index};
 
 /// One term's documents and frequencies, and its positions that have not been written yet.
 #[derive(Default)]
@@ -67,7 +67,8 @@ impl Merger<'_> {
             })?;
         }
         let ordinals = column_terms.map(ColumnTermMerger::finish).transpose()?;
-        let has_column = self.write_column(name, ordinals, out)?;
+        let indexes_values = indexed.is_none() && value_index::is_wanted(name);
+        let has_column = self.write_column(name, ordinals, indexes_values, out)?;
         Ok(FieldInfo { name: name.into(), indexed, has_column })
     }
 
@@ -157,6 +158,7 @@ impl Merger<'_> {
         &self,
         name: &str,
         ordinals: Option<OrdinalMap>,
+        indexes_values: bool,
         out: &mut FieldOutput,
     ) -> io::Result<bool> {
         let columns = self.inputs.iter().map(|input| input.segment.any_column(name));
@@ -164,7 +166,7 @@ impl Merger<'_> {
         if columns.iter().all(Option::is_none) {
             return Ok(false);
         }
-        let mut writer = ColumnWriter::new(out);
+        let mut writer = ColumnWriter::new(out, indexes_values);
         let mut add = |input: usize, column: &NumericColumn, old: DocId, new: DocId| {
             let renumber = |value| ordinals.as_ref().map_or(value, |it| it.get(input, value));
             self.options.check_cancelled()?;

@@ -15,6 +15,7 @@ use super::bit_packing::{Packed, packed_len, width_of, word_at};
 use super::checksums::CheckedBytes;
 use super::sections::Section;
 use super::{Form, invalid};
+use crate::simd::vectorized;
 
 pub(super) const BLOCK_ROWS: usize = 1024;
 /// [`Layout::Groups`] and [`Layout::Runs`] divide a block into groups of this many rows.
@@ -23,7 +24,7 @@ const GROUPS: usize = BLOCK_ROWS / GROUP_ROWS;
 /// A group's mask of the rows that start a run, and the number of runs before it.
 const RUN_GROUP_BYTES: usize = 10;
 const MAX_TABLE_VALUES: usize = 256;
-const GATHER_FROM_ROWS: usize = 128;
+const GATHER_FROM_ROWS: usize = 48;
 
 /// How a block gives each row's offset. The row's value is `min + step * offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -168,7 +169,7 @@ impl Numbers {
             (now, rows) = rows.split_at(rows.partition_point(|row| *row < end).max(1));
             (part, values) = values.split_at_mut(now.len());
             let span = now[now.len() - 1].saturating_sub(first) as usize + 1;
-            if now.len() >= GATHER_FROM_ROWS && span <= 2 * now.len() {
+            if now.len() >= GATHER_FROM_ROWS && span <= 4 * now.len() {
                 self.gather_in_block(now, span, part);
             } else {
                 self.read_in_block(first, now.iter().copied(), part);
@@ -182,9 +183,9 @@ impl Numbers {
         let mut all = [0; BLOCK_ROWS];
         let (first, (min, step)) = (rows[0], self.read_offsets(rows[0], &mut all[..span]));
         for (value, row) in values.iter_mut().zip(rows) {
-            let offset = all[row.wrapping_sub(first) as usize % BLOCK_ROWS];
-            *value = min.wrapping_add(step.wrapping_mul(offset));
+            *value = all[row.wrapping_sub(first) as usize % BLOCK_ROWS];
         }
+        scale(values, min, step);
     }
 
     /// Fills `values` from the row `first` on.
@@ -217,8 +218,8 @@ impl Numbers {
     #[inline(always)]
     fn block(&self, row: u32, values: &mut [u64]) -> Option<(&Block, &[u8])> {
         let block = self.blocks.get(self.block_of(row));
-        // With a word to spare, the last values are read as quickly as the others.
-        let end = |it: &Block| (it.start + usize::from(it.bytes) + 8).min(self.body.len());
+        // With a vector to spare, the last values are read as quickly as the others.
+        let end = |it: &Block| (it.start + usize::from(it.bytes) + 16).min(self.body.len());
         let found = block.and_then(|it| Some((it, self.body.read(it.start..end(it)).ok()?)));
         if found.is_none() {
             values.fill(block.map_or(0, |block| block.min));
@@ -270,11 +271,7 @@ impl Numbers {
             Layout::Packed { width } => Packed::new(bytes, 0, width).read(start, values),
             Layout::Linear { width, slope, intercept } => {
                 Packed::new(bytes, 0, width).read(start, values);
-                let mut rise = (start as i64).wrapping_mul(slope);
-                for value in values {
-                    *value = value.wrapping_add(line_at(rise, intercept));
-                    rise = rise.wrapping_add(slope);
-                }
+                add_line(values, start, slope, intercept);
             }
             Layout::Groups { width } => {
                 let (mut row, mut rest) = (start, &mut *values);
@@ -283,7 +280,7 @@ impl Numbers {
                     (part, rest) = rest.split_at_mut(rest.len().min(GROUP_ROWS - row % GROUP_ROWS));
                     let (least, distances) = group(bytes, width, row / GROUP_ROWS);
                     distances.read(row % GROUP_ROWS, part);
-                    part.iter_mut().for_each(|value| *value = value.wrapping_add(least));
+                    scale(part, least, 1);
                     row += part.len();
                 }
             }
@@ -294,24 +291,49 @@ impl Numbers {
                 places.read(start, values);
                 values.iter_mut().for_each(|value| *value = all[usize::from(*value as u8)]);
             }
-            Layout::Runs { .. } => {
-                self.read_in_block(first, first..u32::MAX, values);
-                return (0, 1);
-            }
+            Layout::Runs { width } => read_runs(bytes, width, start, values),
         }
         (block.min, block.step)
     }
 }
 
-/// Vector instructions multiply 64 bits slowly, and the step of most columns is a power of two.
-fn scale(offsets: &mut [u64], min: u64, step: u64) {
-    let values = offsets.iter_mut();
-    match (min, step) {
-        (0, 1) => {}
-        _ if step.is_power_of_two() => {
-            values.for_each(|value| *value = min.wrapping_add(*value << step.trailing_zeros()));
+vectorized! {
+    /// Vector instructions multiply 64 bits slowly, and the step of most columns is a power of two.
+    fn scale(offsets: &mut [u64], min: u64, step: u64) {
+        let values = offsets.iter_mut();
+        match (min, step) {
+            (0, 1) => {}
+            _ if step.is_power_of_two() => {
+                values.for_each(|value| *value = min.wrapping_add(*value << step.trailing_zeros()));
+            }
+            _ => values.for_each(|value| *value = min.wrapping_add(step.wrapping_mul(*value))),
         }
-        _ => values.for_each(|value| *value = min.wrapping_add(step.wrapping_mul(*value))),
+    }
+}
+
+vectorized! {
+    fn add_line(distances: &mut [u64], first_row: usize, slope: i64, intercept: i64) {
+        let mut rise = (first_row as i64).wrapping_mul(slope);
+        for value in distances {
+            *value = value.wrapping_add(line_at(rise, intercept));
+            rise = rise.wrapping_add(slope);
+        }
+    }
+}
+
+vectorized! {
+    fn read_runs(bytes: &[u8], width: u8, first_row: usize, values: &mut [u64]) {
+        let offsets = Packed::new(bytes, GROUPS * RUN_GROUP_BYTES, width);
+        let (mut row, mut rest) = (first_row, values);
+        while !rest.is_empty() {
+            let place = row % GROUP_ROWS;
+            let later_starts = word_at(bytes, row / GROUP_ROWS * RUN_GROUP_BYTES) >> place >> 1;
+            let length = (later_starts.trailing_zeros() as usize + 1).min(GROUP_ROWS - place);
+            let run;
+            (run, rest) = rest.split_at_mut(length.min(rest.len()));
+            run.fill(offsets.get(run_of(bytes, row)));
+            row += length;
+        }
     }
 }
 

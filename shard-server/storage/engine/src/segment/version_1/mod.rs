@@ -13,8 +13,9 @@ use tantivy::directory::{CompositeFile, FileSlice, OwnedBytes};
 use tantivy::schema::Field;
 use tantivy::termdict::TermDictionary;
 
+use super::byte_strings::ColumnTerms;
 use super::checksums::CheckedBytes;
-use super::column::{Column, ColumnTerms};
+use super::column::Column;
 use super::doc_store::DocStore;
 use super::format::{Contents, FieldInfo, IndexedInfo};
 use super::norms::StoredNorms;
@@ -114,6 +115,7 @@ impl Components {
             file.open_read(Field::from_field_id(number)).map_or(0, |it| it.num_bytes().get_bytes())
         };
         Ok(FieldUsage {
+            points: 0,
             inverted_index: size(&self.terms) + size(&self.postings) + size(&self.positions),
             stored: 0,
             column: self.column_handle(field)?.map_or(0, |it| it.num_bytes().get_bytes()),
@@ -125,6 +127,7 @@ impl Components {
 pub(super) fn term_info(info: &tantivy::postings::TermInfo) -> TermInfo {
     TermInfo {
         doc_freq: info.doc_freq,
+        ordinal: 0,
         only_doc: None,
         postings: (info.postings_range.start, info.postings_range.end),
         positions: (info.positions_range.start, info.positions_range.end),

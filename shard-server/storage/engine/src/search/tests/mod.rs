@@ -1,16 +1,21 @@
 //! Randomized search tests: runs random plans over random segments, and compares the hits with a
 //! naive filter and sort.
 
+mod filters;
+mod scoring;
+
 use std::collections::BTreeMap;
+use std::ops::Bound;
 
 use fastrand::Rng;
+use sakuin_plan::automaton::BuildLimits;
 use sakuin_plan::number::encode_i64;
 use sakuin_plan::{
-    Bool, Cast, DocId, Hit, IndexedDoc, Nested, NestedScore, NumberFormat, Phrase, PhraseSlot,
-    Plan, SearchAfter, ShardQuery, SortKey, SortSource, SortValue, TermMatcher,
+    Automaton, Bool, Cast, DocId, Effort, Hit, IndexedDoc, Nested, NestedScore, NumberFormat,
+    Phrase, PhraseSlot, Plan, SearchAfter, ShardQuery, SortKey, SortSource, SortValue, TermMatcher,
 };
 
-use super::{SearchControl, Searcher};
+use super::{Collector, SearchControl, Searcher};
 use crate::segment::View;
 use crate::segment::tests::{add_text, build, random_text};
 
@@ -18,6 +23,8 @@ struct Doc {
     words: Vec<String>,
     numbers: Vec<i64>,
     time: i64,
+    /// Scattered, so that a large segment indexes it.
+    size: i64,
     tag: Option<String>,
     children: Vec<i64>,
 }
@@ -29,6 +36,7 @@ impl Doc {
             words: text.split_whitespace().map(String::from).collect(),
             numbers: (0..random.usize(..3)).map(|_| random.i64(-50..50)).collect(),
             time: time + random.i64(0..40),
+            size: random.i64(1..5000),
             tag: (random.u8(..8) > 0).then(|| format!("t{}", random.u16(..max_words as u16 * 9))),
             children: (0..random.usize(..(max_words / 20 + 1)))
                 .map(|_| random.i64(0..100))
@@ -41,6 +49,7 @@ impl Doc {
         add_text(&mut doc, "body", &self.words.join(" "));
         self.numbers.iter().for_each(|number| doc.number("n", encode_i64(*number)));
         doc.number("time", encode_i64(self.time));
+        doc.number("size", encode_i64(self.size));
         if let Some(tag) = &self.tag {
             doc.term("tag", tag.as_bytes());
             doc.bytes("tag", tag.as_bytes());
@@ -66,7 +75,12 @@ impl Doc {
                 pair.iter().zip(&phrase.slots).all(|(word, slot)| word.as_bytes() == slot.terms[0])
             }),
             Plan::NumberRange { field, .. } if field == "time" => in_range(&[self.time], plan),
+            Plan::NumberRange { field, .. } if field == "size" => in_range(&[self.size], plan),
             Plan::NumberRange { .. } => in_range(&self.numbers, plan),
+            Plan::NumberSet { values, .. } => values.contains(&encode_i64(self.size)),
+            Plan::DistanceFeature { .. } => true,
+            Plan::FunctionScore(scored) => self.matches(&scored.plan),
+            Plan::Boosting { positive, .. } => self.matches(positive),
             Plan::Nested(nested) => in_range(&self.children, &nested.plan),
             Plan::Terms { matcher, .. } | Plan::ByteValues { matcher, .. } => {
                 self.tag.as_ref().is_some_and(|tag| matcher.matches(tag.as_bytes()))
@@ -97,10 +111,12 @@ impl Doc {
 
 /// Segments of different sizes and field lengths, some with deletes and nested objects.
 fn corpus(random: &mut Rng) -> (View, BTreeMap<DocId, Doc>) {
+    corpus_of(random, &[(2600, 6, 0), (700, 50, 5), (3, 6, 0), (1200, 15, 20)])
+}
+
+fn corpus_of(random: &mut Rng, shapes: &[(i64, usize, u32)]) -> (View, BTreeMap<DocId, Doc>) {
     let (mut segments, mut docs, mut base) = (Vec::new(), BTreeMap::new(), 0);
-    for (count, max_words, deleted_one_in) in
-        [(2600, 6, 0), (700, 50, 5), (3, 6, 0), (1200, 15, 20)]
-    {
+    for &(count, max_words, deleted_one_in) in shapes {
         let made: Vec<_> =
             (0..count).map(|at| Doc::random(random, max_words, base as i64 + at)).collect();
         let mut segment = build(&made.iter().map(Doc::indexed).collect::<Vec<_>>(), 0);
@@ -119,6 +135,24 @@ fn corpus(random: &mut Rng) -> (View, BTreeMap<DocId, Doc>) {
     (View::new(segments), docs)
 }
 
+fn random_matcher(random: &mut Rng) -> TermMatcher {
+    let tag = |random: &mut Rng| format!("t{}", random.u16(..140)).into_bytes();
+    match random.u8(..4) {
+        0 => TermMatcher::Prefix(format!("t{}", random.u8(..10)).into_bytes()),
+        1 => TermMatcher::AnyOf((0..random.usize(..40)).map(|_| tag(random)).collect()),
+        2 => TermMatcher::Range {
+            lower: Bound::Excluded(tag(random)),
+            upper: Bound::Included(tag(random)),
+        },
+        _ => pattern(&format!(".*{}.?", random.u8(..30))),
+    }
+}
+
+fn pattern(regex: &str) -> TermMatcher {
+    let limits = &mut BuildLimits { max_states: 1000, effort: &mut Effort::new(usize::MAX) };
+    TermMatcher::Automaton(Automaton::from_regex(regex, limits).unwrap())
+}
+
 fn random_plan(random: &mut Rng, depth: u32) -> Plan {
     let word = |random: &mut Rng| random_text(random, 1).trim().as_bytes().to_vec();
     let range = |random: &mut Rng, field: &str, most: i64| {
@@ -129,8 +163,8 @@ fn random_plan(random: &mut Rng, depth: u32) -> Plan {
     let some = |random: &mut Rng, most: usize| -> Vec<Plan> {
         (0..random.usize(..=most)).map(|_| random_plan(random, depth - 1)).collect()
     };
-    let matcher = TermMatcher::Prefix(format!("t{}", random.u8(..10)).into_bytes());
-    match random.u32(..if depth == 0 { 12 } else { 26 }) {
+    let matcher = random_matcher(random);
+    match random.u32(..if depth == 0 { 15 } else { 34 }) {
         0..5 => Plan::Term { field: "body".into(), term: word(random) },
         5 => {
             let slots = (0..2).map(|position| PhraseSlot { position, terms: vec![word(random)] });
@@ -156,10 +190,32 @@ fn random_plan(random: &mut Rng, depth: u32) -> Plan {
                 score: NestedScore::Sum,
             }))
         }
-        12 => random_plan(random, depth - 1).boosted(random.f32() * 3.0),
-        13 => Plan::ConstantScore(Box::new(random_plan(random, depth - 1))),
-        14 => Plan::DisMax { plans: some(random, 3), tie_breaker: 0.3 },
-        15..20 => Plan::any(some(random, 5)),
+        12 => {
+            let min = encode_i64(random.i64(0..5000));
+            Plan::NumberRange {
+                field: "size".into(),
+                min,
+                max: min + [0, 0, 9, 900][random.usize(..4)],
+            }
+        }
+        13 => {
+            let values = (0..random.usize(..12))
+                .map(|_| encode_i64(random.i64(0..5000) << (20 * (random.u8(..30) / 29))));
+            Plan::NumberSet { field: "size".into(), values: values.collect() }
+        }
+        14 => Plan::DistanceFeature { distance: scoring::random_distance(random), pivot: 100.0 },
+        15 => random_plan(random, depth - 1).boosted(random.f32() * 3.0),
+        16 => Plan::ConstantScore(Box::new(random_plan(random, depth - 1))),
+        17..19 => {
+            Plan::DisMax { plans: some(random, 3), tie_breaker: [0.0, 0.3][random.usize(..2)] }
+        }
+        19 => Plan::Boosting {
+            positive: random_plan(random, depth - 1).into(),
+            negative: random_plan(random, 0).into(),
+            factor: random.f32() * 2.0,
+        },
+        20..23 => scoring::random_function_score(random, depth - 1),
+        23..28 => Plan::any(some(random, 5)),
         _ => Plan::Bool(Bool {
             must: some(random, 2),
             filter: some(random, 1),
@@ -186,10 +242,42 @@ fn random_key(random: &mut Rng) -> SortKey {
     SortKey { missing: missing[random.usize(..3)].clone(), ..SortKey::new(source, random.bool()) }
 }
 
+/// Counts what aggregations would see.
+struct Counter(usize);
+
+impl Collector<'_> for Counter {
+    fn needs_scores(&self) -> bool {
+        false
+    }
+
+    fn enter_segment(&mut self, _: &Searcher, _: usize) -> super::Result<()> {
+        Ok(())
+    }
+
+    fn collect(&mut self, docs: &[DocId], _: &[f32]) -> super::Result<()> {
+        self.0 += docs.len();
+        Ok(())
+    }
+}
+
 /// Checks the total, the first page, and the page after a random hit.
-fn check_pages(random: &mut Rng, view: &View, mut query: ShardQuery, expected: &[Hit]) {
+fn check_pages(
+    random: &mut Rng,
+    view: &View,
+    mut query: ShardQuery,
+    mut expected: Vec<Hit>,
+    docs: &BTreeMap<DocId, Doc>,
+) {
+    let count = expected.len();
+    query.collapse = (random.u8(..4) == 0)
+        .then(|| SortKey::new(SortSource::Bytes { field: "tag".into() }, false));
+    if let Some(key) = &query.collapse {
+        let mut seen = std::collections::BTreeSet::new();
+        expected.iter_mut().for_each(|hit| hit.group = Some(docs[&hit.doc].sort_value(key)));
+        expected.retain(|hit| seen.insert(hit.group.clone()));
+    }
     query.count_up_to = [0, 100, u64::MAX][random.usize(..3)];
-    let skipped = random.usize(..=expected.len());
+    let skipped = if query.collapse.is_some() { 0 } else { random.usize(..=expected.len()) };
     for start in [0, skipped] {
         query.after = start.checked_sub(1).map(|last| {
             let Hit { doc, score, sort, .. } = &expected[last];
@@ -197,11 +285,14 @@ fn check_pages(random: &mut Rng, view: &View, mut query: ShardQuery, expected: &
                 score.map(|score| [SortValue::Float(score.into())].into_iter().collect());
             SearchAfter { values: by_score.unwrap_or_else(|| sort.clone()), ties_from: doc + 1 }
         });
-        let control = SearchControl::default();
-        let found = Searcher::new(view, &control, None).query(&query, None).unwrap();
+        let (control, mut counter) =
+            (SearchControl::default(), (random.u8(..4) == 0).then_some(Counter(0)));
+        let searcher = Searcher::new(view, &control, None).with_filter_cache(random.bool());
+        let found = searcher.query(&query, counter.as_mut().map(|it| it as _)).unwrap();
+        assert!(query.post_filter.is_some() || counter.is_none_or(|it| it.0 == count), "{query:?}");
         let page = &expected[start..expected.len().min(start + query.limit)];
         assert_eq!(found.hits().collect::<Vec<_>>(), page, "{query:?}");
-        let (total, count) = (found.total, expected.len() as u64);
+        let (total, count) = (found.total, count as u64);
         if total.is_lower_bound {
             assert!(
                 total.count <= count && (query.count_up_to == 0 || total.count > query.count_up_to)
@@ -217,14 +308,14 @@ fn pruning_by_score_changes_no_hit_and_no_score() {
     let random = &mut Rng::with_seed(1);
     let ((view, docs), control) = (corpus(random), SearchControl::default());
     let all: Vec<_> = docs.keys().copied().collect();
-    for _ in 0..250 {
+    for _ in 0..400 {
         let plan = random_plan(random, 2);
         let mut expected = Searcher::new(&view, &control, None).evaluate(&plan, &[], &all).unwrap();
         let matching = all.iter().filter(|doc| docs[doc].matches(&plan));
         assert!(expected.iter().map(|hit| &hit.doc).eq(matching), "{plan:?}");
         expected.sort_by(|a, b| b.score.partial_cmp(&a.score).unwrap());
         let query = ShardQuery::new(plan, [1, 10, 300][random.usize(..3)]);
-        check_pages(random, &view, query, &expected);
+        check_pages(random, &view, query, expected, &docs);
     }
 }
 
@@ -245,7 +336,7 @@ fn a_sort_by_fields_equals_a_plain_filter_and_sort() {
         let matching = docs.iter().filter(|(_, doc)| plans().all(|plan| doc.matches(plan)));
         let mut expected: Vec<_> = matching.map(hit).collect();
         expected.sort_by(|a, b| SortKey::compare(&query.sort, &a.sort, &b.sort));
-        check_pages(random, &view, query, &expected);
+        check_pages(random, &view, query, expected, &docs);
     }
 }
 
