@@ -38,6 +38,7 @@ def arguments() -> argparse.Namespace:
     add("--tasks", metavar="REGEX", help="only the tasks whose whole name matches")
     add("--extra", action="store_true", help="also time ever deeper pages, left out of the means")
     add("--quick", action="store_true", help="sampled corpora and short rounds; the JVM stays cold")
+    add("--churn", action="store_true", help="overwrite a tenth, and more before each timed batch")
     add("--under-load", action="store_true", help="also measure p99 while a bulk load runs")
     add(
         "--baseline",

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 from baseline import add_baselines
+from churn import Churn
 from driver import BenchError, Json, Side, log
 from loading import create, load, open_corpus
 from report import add_ratios
@@ -69,6 +70,7 @@ def run(args: argparse.Namespace, sides: list[Side]) -> Json:
         if (count := side.call("GET", f"/{index}/_count")["count"]) != len(corpus.ids):
             raise BenchError(f"{index} has {count} documents, not {len(corpus.ids)}")
 
+    churns = {name: Churn(it, sides) for name, it in corpora.items()} if args.churn else {}
     tasks = [
         Task(spec, corpora[spec["corpus"]], random.Random(f"{args.seed}{spec['name']}"))
         for spec in specs
@@ -81,6 +83,8 @@ def run(args: argparse.Namespace, sides: list[Side]) -> Json:
         log(f"timed round {n + 1}")
         order = sides[:: -1 if n % 2 else 1]
         for task in tasks:
+            if churn := churns.get(task.corpus.name):
+                churn.write()
             task.attempt(task.measure, order, plan["batch_s"], args.clients)
         report["load_average"][f"round {n + 1}"] = os.getloadavg()[0]
     report["footprint"]["after"] = footprint(sides)

@@ -6,6 +6,7 @@ import json
 import re
 import select
 import socket
+import ssl
 import struct
 import sys
 import time
@@ -60,12 +61,20 @@ def unchunk(data: bytearray, at: int) -> bytes | None:
     return None
 
 
+@dataclass
+class Login:
+    """What a cluster with TLS and credentials needs of a client."""
+
+    tls: ssl.SSLContext
+    authorization: bytes
+
+
 class Connection:
     """One keep-alive socket, and the operation under way on it."""
 
     op: Op
 
-    def __init__(self, address: tuple[str, int]) -> None:
+    def __init__(self, address: tuple[str, int], login: Login | None = None) -> None:
         self.sock = socket.create_connection(address, TIMEOUT_S)
         self.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # Kernel timeouts: Python's own would cost a poll() before every call.
@@ -73,9 +82,18 @@ class Connection:
         for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
             limit = struct.pack("ll", TIMEOUT_S, 0)
             self.sock.setsockopt(socket.SOL_SOCKET, option, limit)
+        if login:
+            self.sock = login.tls.wrap_socket(self.sock, server_hostname="localhost")
+        self.login = login
         self.buffer = bytearray()
         self.number = 0
         self.began = 0.0
+
+    def send(self, request: bytes) -> None:
+        if self.login:
+            header = b"\r\nAuthorization: %s\r\n" % self.login.authorization
+            request = request.replace(b"\r\n", header, 1)
+        self.sock.sendall(request)
 
     def receive(self) -> tuple[int, bytes] | None:
         """Read once; return the status and body if the response is now whole."""
@@ -117,6 +135,7 @@ class Side:
     pids: list[int]
     dirs: list[Path]
     deadline: float
+    login: Login | None = None
 
     def index(self, corpus: str) -> str:
         return f"bench-{self.name}-{corpus}"
@@ -134,9 +153,9 @@ class Side:
 
     def call(self, method: str, path: str, body: Json = None, allow: int = 200) -> Json:
         """One untimed request. Status `allow` is accepted as well as 200."""
-        conn = Connection(self.address)
+        conn = Connection(self.address, self.login)
         with conn.sock:
-            conn.sock.sendall(render(method, path, body))
+            conn.send(render(method, path, body))
             while (reply := conn.receive()) is None:
                 self.check_time()
         if reply[0] not in (200, allow):
@@ -149,7 +168,7 @@ class Side:
 
     def drive(self, ops: Iterable[Op], clients: int, keep: int = 0) -> Batch:
         """Run `ops` in a closed loop over `clients` connections."""
-        pool = [Connection(self.address) for _ in range(clients)]
+        pool = [Connection(self.address, self.login) for _ in range(clients)]
         batch = Batch([], [])
         queue = enumerate(ops)
         busy: dict[int, Connection] = {}
@@ -162,7 +181,7 @@ class Side:
                 if conn.number < keep:
                     batch.answers.append([])
                 conn.began = clock()
-                conn.sock.sendall(request)
+                conn.send(request)
                 return True
             return False
 
@@ -187,7 +206,7 @@ class Side:
                     if conn.number < keep:
                         batch.answers[conn.number].append(body)
                     try:
-                        conn.sock.sendall(conn.op.send(body))
+                        conn.send(conn.op.send(body))
                     except StopIteration:
                         batch.latencies.append(ended - conn.began)
                         if not begin(conn):

@@ -11,15 +11,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from driver import BenchError, Json, Side
+from driver import BenchError, Json, Login, Side
 
 TESTS = Path(__file__).resolve().parent.parent
 NODES = 3
 SAMPLE_EVERY_S = 0.1
 
 
-def side_at(name: str, port: int, directory: Path, deadline: float) -> Side:
-    side = Side(name, ("127.0.0.1", port), [], [directory], deadline)
+def side_at(
+    name: str, port: int, directory: Path, deadline: float, login: Login | None = None
+) -> Side:
+    side = Side(name, ("127.0.0.1", port), [], [directory], deadline, login)
     nodes = side.call("GET", "/_nodes")["nodes"].values()
     side.pids = [node["process"]["id"] for node in nodes]
     return side
@@ -27,16 +29,23 @@ def side_at(name: str, port: int, directory: Path, deadline: float) -> Side:
 
 @contextlib.contextmanager
 def sakuin(
-    binary: Path, data: Path, deadline: float, nodes: int = NODES, manifest: Path | None = None
+    binary: Path,
+    data: Path,
+    deadline: float,
+    nodes: int = NODES,
+    manifest: Path | None = None,
+    security: tuple[list[str], Login] | None = None,
 ) -> Iterator[Side]:
-    command = [str(binary), "local", f"--nodes={nodes}", "--port=0", f"--data={data}"]
+    """`security` is the flags that turn it on, and the login for them."""
+    flags, login = security or ([], None)
+    command = [str(binary), "local", f"--nodes={nodes}", "--port=0", f"--data={data}", *flags]
     command += [f"--filename={manifest}"] if manifest else []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as parent:
         try:
-            urls = (re.search(r"http://127\.0\.0\.1:(\d+)", line) for line in parent.stdout or [])
+            urls = (re.search(r"https?://127\.0\.0\.1:(\d+)", line) for line in parent.stdout or [])
             if not (url := next(filter(None, urls), None)):
                 raise BenchError("sakuin did not start")
-            yield side_at("a", int(url[1]), data, deadline)
+            yield side_at("a", int(url[1]), data, deadline, login)
         finally:
             parent.terminate()
 

@@ -65,6 +65,8 @@ struct Load {
     /// By batch, how many documents were acknowledged.
     acknowledged: Mutex<BTreeMap<u64, u64>>,
     statuses: Mutex<BTreeMap<u16, u64>>,
+    /// How many pages, aggregations and bulks were answered in full.
+    served: [AtomicU64; 3],
     slowest_ms: AtomicU64,
 }
 
@@ -102,10 +104,26 @@ impl Load {
         };
         self.slowest_ms.fetch_max(started.elapsed().as_millis() as u64, SeqCst);
         self.record_status(&reply, &[200, 429]);
+        let mut is_whole = reply.status == 200;
         if path.contains("_bulk") {
             let created = reply.text().matches(r#""status":201"#).count() as u64;
             self.acknowledged.lock().unwrap().insert(number, created);
+            is_whole &= created == CREATED;
         }
+        self.served[(number as usize % 4).min(2)].fetch_add(is_whole.into(), SeqCst);
+    }
+
+    /// Runs `work`, prints what was served meanwhile, and returns the requests a second.
+    fn measure(&self, name: &str, pids: &[i32], work: impl FnOnce()) -> f64 {
+        let cpu = || pids.iter().map(|pid| cpu_time(*pid)).sum::<Duration>();
+        let (started, before) = (Instant::now(), cpu());
+        self.served.iter().for_each(|count| count.store(0, SeqCst));
+        work();
+        let seconds = started.elapsed().as_secs_f64();
+        let rates = self.served.each_ref().map(|count| count.load(SeqCst) as f64 / seconds);
+        let cores = (cpu() - before).as_secs_f64() / seconds;
+        println!("{name}: pages, aggregations and bulks a second {rates:.1?}, on {cores:.2} cores");
+        rates.iter().sum()
     }
 
     fn record_status(&self, reply: &Response, expected: &[u16]) {
@@ -201,54 +219,64 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
     // Split once, so that making a request takes little of the CPU that the nodes share.
     let overwrites = &overwrites.split("SLOT").collect::<Vec<_>>();
 
-    let started = Instant::now();
-    scope(|threads| {
-        for client in (0..STEADY_CLIENTS).map(client) {
-            threads.spawn(move || {
-                while started.elapsed()
-                    < Duration::from_secs(seconds).div_f32(20.0).max(Duration::from_secs(3))
-                {
-                    load.ordinary(&client, overwrites);
-                }
-            });
-        }
-    });
+    let steadily = |goes_on: &(dyn Fn() -> bool + Sync)| {
+        scope(|threads| {
+            for client in (0..STEADY_CLIENTS).map(client) {
+                threads.spawn(move || {
+                    while goes_on() {
+                        load.ordinary(&client, overwrites);
+                    }
+                });
+            }
+        });
+    };
+    let lasting = |time: Duration| {
+        let end = Instant::now() + time;
+        move || Instant::now() < end
+    };
+    // Searches and merges cost less until the index has its full size.
+    let (phase, fills) =
+        (Duration::from_secs(seconds / 5), lasting(Duration::from_secs(seconds / 5)));
+    steadily(&|| load.next.load(SeqCst) < 2 * SLOTS && fills());
+    let capacity = load.measure("at capacity", &before, || steadily(&lasting(phase)));
     let steady = load.next.load(SeqCst);
-    let capacity = steady as f64 / started.elapsed().as_secs_f64();
     load.statuses.lock().unwrap().clear();
 
     let (started, turns) = (Instant::now(), &AtomicU64::new(0));
     let end = started + Duration::from_secs(seconds);
     let mut peak = 0;
-    scope(|threads| {
-        for (client, request) in (0..).map(client).zip(oversized) {
-            threads.spawn(move || load.oversized(&client, request, end));
-        }
-        // Some give up, so that the nodes also have work that nobody waits for any more.
-        let timeout = |n| if n % 20 < 2 { Duration::from_secs(1) } else { 4 * WAIT_TIMEOUT };
-        for client in (0..CLIENTS).map(|n| Client::with_timeout(url(n), timeout(n))) {
-            threads.spawn(move || {
-                loop {
-                    let due = started
-                        + Duration::from_secs_f64(
-                            turns.fetch_add(1, SeqCst) as f64 / (10.0 * capacity),
-                        );
-                    if due.max(Instant::now()) >= end {
-                        break;
+    let overload = || {
+        scope(|threads| {
+            for (client, request) in (0..).map(client).zip(oversized) {
+                threads.spawn(move || load.oversized(&client, request, end));
+            }
+            // Some give up, so that the nodes also have work that nobody waits for any more.
+            let timeout = |n| if n % 20 < 2 { Duration::from_secs(1) } else { 4 * WAIT_TIMEOUT };
+            for client in (0..CLIENTS).map(|n| Client::with_timeout(url(n), timeout(n))) {
+                threads.spawn(move || {
+                    loop {
+                        let due = started
+                            + Duration::from_secs_f64(
+                                turns.fetch_add(1, SeqCst) as f64 / (10.0 * capacity),
+                            );
+                        if due.max(Instant::now()) >= end {
+                            break;
+                        }
+                        sleep(due.saturating_duration_since(Instant::now()));
+                        load.ordinary(&client, overwrites);
                     }
-                    sleep(due.saturating_duration_since(Instant::now()));
-                    load.ordinary(&client, overwrites);
-                }
-            });
-        }
-        while Instant::now() < end {
-            peak = before.iter().map(|pid| anonymous_memory(*pid)).fold(peak, u64::max);
-            sleep(Duration::from_millis(50));
-        }
-    });
+                });
+            }
+            while Instant::now() < end {
+                peak = before.iter().map(|pid| anonymous_memory(*pid)).fold(peak, u64::max);
+                sleep(Duration::from_millis(50));
+            }
+        })
+    };
+    let served = load.measure("overloaded", &before, overload);
     let offered = (load.next.load(SeqCst) - steady) as f64 / seconds as f64;
     println!(
-        "capacity {capacity:.1}/s, offered {offered:.1}/s, given up {:?}, reset {:?}, by status {:?}",
+        "capacity {capacity:.1}/s, offered {offered:.1}/s, served {served:.1}/s, given up {:?}, reset {:?}, by status {:?}",
         load.given_up,
         load.reset,
         load.statuses.lock().unwrap()
@@ -269,4 +297,11 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
     let total: u64 = acknowledged.values().sum();
     assert!(total > 0);
     println!("{total} documents acknowledged, and none lost");
+}
+
+/// User and system time, which Linux gives in hundredths of a second.
+fn cpu_time(pid: i32) -> Duration {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let ticks = stat.split(' ').skip(13).take(2).map(|it| it.parse::<u64>().unwrap());
+    Duration::from_millis(10 * ticks.sum::<u64>())
 }

@@ -180,3 +180,16 @@ fn execute_runs_a_script_alone_or_on_a_document() {
     execute(json!({"script": "new BigDecimal('1')"}))
         .fails(400, "class [BigDecimal] is not supported by sakuin");
 }
+
+#[test]
+fn a_script_with_state_or_randomness_runs_for_every_document() {
+    let node = shared().node(0);
+    node.create_index("scripts-state", 1, 0, json!({"k": {"type": "keyword"}}));
+    node.load("scripts-state", (0..30).map(|n| json!({"k": format!("k{}", n % 3)})));
+    let source = "def k = doc['k'].value; !params.seen.contains(k) && params.seen.add(k)";
+    let first_of_each = json!({"script": {"script": {"source": source, "params": {"seen": []}}}});
+    let random = json!({"cardinality": {"script": "Optional.empty().orElseGet(Math::random)"}});
+    let search = |body| node.post("/scripts-state/_search", body).ok();
+    assert_eq!(search(json!({"query": first_of_each, "size": 0}))["hits"]["total"]["value"], 3);
+    assert_eq!(search(json!({"aggs": {"it": random}}))["aggregations"]["it"]["value"], 30);
+}

@@ -6,6 +6,7 @@ mod endpoints;
 mod failures;
 mod model;
 mod paging;
+mod skipping;
 
 use serde_json::{Value, json};
 

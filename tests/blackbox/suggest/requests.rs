@@ -92,3 +92,26 @@ fn suggestions_come_with_every_kind_of_search() {
         node.post(&format!("/{index}/_search"), body).fails(400, "not supported by sakuin");
     }
 }
+
+#[test]
+fn a_long_word_has_the_same_edits_wherever_they_are() {
+    let (node, word) =
+        (crate::harness::shared().node(0), "abcdefghij".repeat(5) + &"語".repeat(500));
+    node.create_index("suggest-long", 1, 0, json!({"k": {"type": "keyword"}}));
+    let changed = |places: &[usize]| {
+        let mut letters: Vec<_> = word.chars().collect();
+        places.iter().for_each(|at| letters.swap(*at, at + 1));
+        String::from_iter(letters)
+    };
+    let words = [changed(&[31]), changed(&[5, 49]), changed(&[5, 31, 40]), word.clone() + "xyz"];
+    node.load("suggest-long", words.iter().map(|it| json!({"k": it})));
+    let suggest = json!({"it": {"text": word, "term": {"field": "k"}}});
+    let query = json!({"fuzzy": {"k": {"value": word, "fuzziness": 2}}});
+    let found =
+        node.post("/suggest-long/_search", json!({"query": query, "suggest": suggest})).ok();
+    let all = |list: &Value, name: &str| {
+        Value::from_iter(list.as_array().unwrap().iter().map(|it| it[name].clone()))
+    };
+    assert_eq!(all(&found["hits"]["hits"], "_id"), json!(["0", "1"]));
+    assert_eq!(all(&found["suggest"]["it"][0]["options"], "text"), json!(words[..2]));
+}

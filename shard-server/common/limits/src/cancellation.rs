@@ -30,6 +30,11 @@ impl Cancellation {
         Self { deadline: self.deadline.and_then(|it| it.checked_add(grace)), ..self.clone() }
     }
 
+    /// `None` if the work has no deadline.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
     pub fn cancel(&self) {
         self.is_cancelled.iter().for_each(|flag| flag.store(true, Relaxed));
     }

@@ -105,6 +105,7 @@ impl Automaton {
     }
 
     pub fn matches(&self, term: &[u8]) -> bool {
-        self.is_accepting(term.iter().fold(Self::START, |state, &byte| self.next(state, byte)))
+        let step = |state, byte: &u8| Some(self.next(state, *byte)).filter(|it| *it != Self::DEAD);
+        term.iter().try_fold(Self::START, step).is_some_and(|end| self.is_accepting(end))
     }
 }

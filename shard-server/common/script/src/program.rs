@@ -155,6 +155,34 @@ impl Constant {
         })
     }
 
+    /// Whether a map that was made from `entries` is still the same.
+    pub fn is_unchanged(entries: &[(String, Self)], value: &Value) -> bool {
+        let Value::Map(map) = value else { return false };
+        let is_same = |((name, constant), (key, value)): (&(String, Self), (Value, Value))| {
+            key.text().is_ok_and(|key| **key == **name) && constant.is(&value)
+        };
+        map.len() == entries.len() && entries.iter().zip(map.pairs()).all(is_same)
+    }
+
+    fn is(&self, value: &Value) -> bool {
+        match (self, value) {
+            (Self::Null, Value::Null) => true,
+            (Self::Bool(own), Value::Bool(other)) => own == other,
+            (Self::Integer(own), Value::Int(other)) => *own == i64::from(*other),
+            (Self::Integer(own), Value::Long(other)) => {
+                own == other && i32::try_from(*own).is_err()
+            }
+            (Self::Double(own), Value::Double(other)) => own.to_bits() == other.to_bits(),
+            (Self::Text(own), Value::Text(other)) => **own == **other,
+            (Self::List(own), Value::List(other)) => {
+                own.len() == other.len()
+                    && own.iter().zip(&*other.items.borrow()).all(|(a, b)| a.is(b))
+            }
+            (Self::Map(own), _) => Self::is_unchanged(own, value),
+            _ => false,
+        }
+    }
+
     pub(crate) fn map(entries: &[(String, Self)], heap: &Heap) -> Result<Value> {
         let map = heap.map()?;
         for (key, value) in entries {

@@ -1,7 +1,7 @@
 //! Scripts and what they give. OpenSearch 3.5 gives the same for those in `recorded.txt`.
 
 use crate::batch::{Batch, Column, Documents, Kind};
-use crate::{Constant, Context, Inputs, NoInputs, Result, Runner, Script, Value};
+use crate::{Constant, Context, Date, Inputs, NoInputs, Object, Result, Runner, Script, Value};
 
 fn runner(source: &str, context: Context) -> Result<Runner> {
     let list = Constant::List(vec![Constant::Integer(1), Constant::Integer(2)]);
@@ -232,4 +232,70 @@ fn a_batch_gives_what_the_interpreter_gives() {
         }
     }
     assert!(computed.iter().all(|count| *count > 2000), "{computed:?}");
+}
+
+#[test]
+fn a_batch_reads_the_fields_of_dates_as_the_interpreter_does() {
+    struct Dates(Vec<i64>, usize);
+    impl Inputs for Dates {
+        fn now_ms(&self) -> i64 {
+            0
+        }
+
+        fn doc_values(&mut self, _: &str, values: &mut Vec<Value>) -> Result<()> {
+            values.push(Object::Date(Date::utc(i128::from(self.0[self.1]) * 1_000_000)).into());
+            Ok(())
+        }
+    }
+    impl Documents for Dates {
+        fn first_values(&mut self, _: usize, values: &mut [u64]) -> Result<()> {
+            values.iter_mut().zip(&self.0).for_each(|(bits, millis)| *bits = *millis as u64);
+            Ok(())
+        }
+
+        fn counts(&mut self, _: usize, counts: &mut [u64]) -> Result<()> {
+            counts.fill(1);
+            Ok(())
+        }
+
+        fn scores(&mut self, _: &mut [u64]) {}
+    }
+    let mut random = fastrand::Rng::with_seed(3);
+    let usual = (0..200).map(|_| random.i64(-4_000_000_000_000..4_000_000_000_000));
+    let mut dates = Dates(usual.chain([i64::MAX]).collect(), 0);
+    let zones = [
+        "",
+        ".withZoneSameInstant(ZoneId.of('America/New_York'))",
+        ".toInstant().atZone(ZoneOffset.ofHours(9))",
+    ];
+    let getters = "hour getYear() monthValue month.value dayOfYear dayOfWeek.value nano \
+        getDayOfWeekEnum().getValue() weekOfWeekyear millisOfDay";
+    for (zone, getter) in zones.iter().flat_map(|zone| getters.split(' ').map(move |it| (zone, it)))
+    {
+        let source = format!("def date = doc['d'].value{zone}; date.{getter} * 1000000007");
+        let mut runner = runner(&source, Context::Score).unwrap();
+        let column_of = |_: &str| Some(Column { kind: Kind::Date, is_dense: false });
+        let mut batch = Batch::compile(&mut runner, &column_of, Kind::Double).expect(&source);
+        let (results, fails) = batch.run(dates.0.len(), &mut dates).unwrap();
+        for (row, (bits, fails)) in results.iter().zip(fails.unwrap()).enumerate() {
+            dates.1 = row;
+            let expected = runner.run(&mut dates).and_then(|it| it.double()).ok();
+            assert_eq!((*fails == 0).then(|| f64::from_bits(*bits)), expected, "{source} {row}");
+        }
+    }
+}
+
+#[test]
+fn a_script_that_is_too_much_work_to_compile_is_left_to_the_interpreter() {
+    let compiles = |items: usize| {
+        let source = format!(
+            "def x = doc['n'].value; def l = [x{}]; def m; \
+             for (int i = 0; i < 100; i++) {{ m = l[0] }} m",
+            ", x".repeat(items)
+        );
+        let column_of = |_: &str| Some(Column { kind: Kind::Long, is_dense: true });
+        let mut runner = runner(&source, Context::Score).unwrap();
+        Batch::compile(&mut runner, &column_of, Kind::Double).is_some()
+    };
+    assert_eq!([10, 1000].map(compiles), [true, false]);
 }

@@ -1,5 +1,4 @@
-//! The clear cache API: empties the request cache and the cached global ordinals of some indices,
-//! on every live node.
+//! The clear cache API: empties the caches of some indices, on every live node.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -12,8 +11,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::{MaintenanceOutcome, MaintenanceService};
 
+/// Which caches to clear.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Caches {
+    pub requests: bool,
+    pub filters: bool,
+    pub ordinals: bool,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct ClearCache(BTreeSet<IndexUuid>);
+pub(crate) struct ClearCache(BTreeSet<IndexUuid>, Caches);
 
 impl Call for ClearCache {
     const NAME: &'static str = "admin.clear_cache";
@@ -25,19 +32,30 @@ impl Handle for ClearCache {
     type Service = MaintenanceService;
 
     async fn handle(self, service: Arc<MaintenanceService>) -> usize {
-        service.search.clear_cache(|shard| self.0.contains(&shard.index));
+        let Caches { requests, filters, ordinals } = self.1;
+        service.search.clear_cache(|shard| requests && self.0.contains(&shard.index));
         let views = service.context.host().views().into_iter();
-        views
-            .filter(|(shard, _)| self.0.contains(&shard.index))
-            .for_each(|(_, it)| it.clear_cache());
+        for (_, view) in views.filter(|(shard, _)| self.0.contains(&shard.index)) {
+            if filters {
+                view.clear_filter_caches();
+            }
+            if ordinals {
+                view.clear_global_ordinals();
+            }
+        }
         service.context.host().statuses(|index| self.0.contains(index)).len()
     }
 }
 
 impl MaintenanceService {
     /// Clears the caches of `indices` on every live node.
-    pub async fn clear_cache(self: &Arc<Self>, indices: &[Arc<Index>]) -> MaintenanceOutcome {
-        let call = ClearCache(indices.iter().map(|index| index.meta.uuid.clone()).collect());
+    pub async fn clear_cache(
+        self: &Arc<Self>,
+        indices: &[Arc<Index>],
+        caches: Caches,
+    ) -> MaintenanceOutcome {
+        let call =
+            ClearCache(indices.iter().map(|index| index.meta.uuid.clone()).collect(), caches);
         let total = indices
             .iter()
             .map(|it| it.meta.table.shards.len() * (it.meta.replicas as usize + 1))

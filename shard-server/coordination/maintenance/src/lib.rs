@@ -15,6 +15,7 @@ use sakuin_state::Authorization;
 use sakuin_stats::StatsService;
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
+pub use self::clear_cache::Caches;
 pub use self::refresh_flush_merge::{Maintenance, MaintenanceOutcome};
 
 /// Refreshes, flushes or force-merges the shards of indices, wherever they are.

@@ -3,6 +3,7 @@
 
 pub mod aggs;
 pub mod disk;
+mod edit_distance;
 mod error;
 pub mod log;
 mod radix_sort;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sakuin_dsl::{Error, Result};
-use sakuin_maintenance::{Maintenance, MaintenanceOutcome};
+use sakuin_maintenance::{Caches, Maintenance, MaintenanceOutcome};
 use sakuin_node::Node;
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
 use sakuin_rest::{Privilege, Routes};
@@ -22,14 +22,15 @@ pub(super) fn routes(routes: &mut Routes) {
 /// The request cache is the only cache, so a request that names only others clears nothing.
 fn clear_cache(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let options = request.index_options(IndexOptions::OPEN)?;
-    let mut indices =
+    let indices =
         node.state().resolve_for(Access::WriteMetadata, &request.path("index"), &options)?;
-    let names_another =
-        request.flag("query")? | request.flag("fielddata")? | request.param("fields").is_some();
-    if !request.boolean("request")?.unwrap_or(!names_another) {
-        indices.clear();
-    }
-    defer(async move { Ok(render(&node.maintenance().clear_cache(&indices).await)) })
+    let (requests, filters) = (request.flag("request")?, request.flag("query")?);
+    let ordinals = request.flag("fielddata")? | request.param("fields").is_some();
+    // A request that names no cache clears them all.
+    let all = !(requests || filters || ordinals);
+    let caches =
+        Caches { requests: requests || all, filters: filters || all, ordinals: ordinals || all };
+    defer(async move { Ok(render(&node.maintenance().clear_cache(&indices, caches).await)) })
 }
 
 fn flush(node: Arc<Node>, request: &Request) -> Result<PendingReply> {

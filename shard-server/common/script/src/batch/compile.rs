@@ -1,6 +1,11 @@
 //! Specialises a script for a batch: evaluates what is the same for every document, and turns the
 //! rest into operations on columns. Anything else gives `None`.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
+use sakuin_datetime::TimeZone;
+
 use super::kernels::{self, AND, IS_ZERO, Kernel, OR, XOR};
 use super::{Batch, Column, Kind, Operation, Register};
 use crate::interpreter::Machine;
@@ -12,13 +17,15 @@ use crate::types::Type;
 use crate::{NoInputs, Runner, Value};
 
 const MAX_OPERATIONS: usize = 256;
-/// Loops are unrolled and calls are inlined, up to this many statements in all.
-const MAX_STATEMENTS: usize = 2000;
+/// Compiling cannot be cancelled. It gives up after visiting this many statements, expressions and
+/// items, which loops and calls multiply.
+const MAX_WORK: usize = 50_000;
 /// The first two operations.
 pub(super) const FALSE: Register = 0;
 pub(super) const TRUE: Register = 1;
 /// The type of a column of dates.
-const DATE: Type = Type::Class("ZonedDateTime");
+pub(super) const DATE: Type = Type::Class("ZonedDateTime");
+const PURE_CLASSES: &str = "Math Integer Long Double ZonedDateTime Instant ZoneId ZoneOffset";
 /// The methods that may be called once for all documents, since they change nothing.
 const PURE_METHODS: &str = "get getOrDefault containsKey contains size length isEmpty equals \
     intValue longValue floatValue doubleValue toInstant toEpochMilli";
@@ -31,7 +38,11 @@ pub(super) enum Term {
     /// A `def` whose type differs between documents: a column of each type, and where that holds.
     Mixed(Vec<(Register, Term)>),
     /// A list literal. Nothing that could change it is compiled.
-    List(Vec<Term>),
+    List(Rc<[Term]>),
+    /// A column of dates, in a time zone.
+    Zoned(Register, TimeZone),
+    /// A column of the numbers of a `DayOfWeek` or a `Month`.
+    Enum(Register),
 }
 
 /// The script's variables, or those of a call that is being inlined.
@@ -60,7 +71,7 @@ pub(super) struct Compiler<'a, 'm> {
     fields: Vec<String>,
     pub frame: Frame,
     pub calls: usize,
-    pub statements_left: usize,
+    work_left: Cell<usize>,
     /// The documents for which the code being compiled runs.
     pub active: Register,
     /// How many conditions that differ between documents it is under.
@@ -92,7 +103,7 @@ pub fn compile(
         frame,
         keeps_types,
         calls: 0,
-        statements_left: MAX_STATEMENTS,
+        work_left: Cell::new(MAX_WORK),
         depth: 0,
         active: TRUE,
         fails: FALSE,
@@ -129,7 +140,7 @@ impl Term {
         match self {
             Self::Constant(value) => value.primitive().filter(|ty| *ty != Type::Char),
             Self::Column(ty, _) => Some(*ty),
-            Self::Mixed(_) | Self::List(_) => None,
+            Self::Mixed(_) | Self::List(_) | Self::Zoned(..) | Self::Enum(_) => None,
         }
     }
 
@@ -137,21 +148,28 @@ impl Term {
     fn variants(self) -> Vec<(Register, Self)> {
         if let Self::Mixed(variants) = self { variants } else { vec![(TRUE, self)] }
     }
+}
+
+impl Compiler<'_, '_> {
+    pub(super) fn spend(&self, work: usize) -> Option<()> {
+        let left = self.work_left.get().checked_sub(work);
+        self.work_left.set(left.unwrap_or(0));
+        left.map(drop)
+    }
 
     /// The items, if it is a list.
-    pub fn items(self) -> Option<Vec<Self>> {
-        match self {
-            Self::List(items) => Some(items),
-            Self::Constant(Value::List(list)) if list.len() <= MAX_STATEMENTS => {
-                (0..list.len()).map(|at| list.get(at).map(Self::Constant)).collect()
+    pub(super) fn items(&mut self, list: &Expr) -> Option<Vec<Term>> {
+        match self.term(list)? {
+            Term::List(items) => self.spend(items.len()).map(|()| items.to_vec()),
+            Term::Constant(Value::List(list)) => {
+                self.spend(list.len())?;
+                (0..list.len()).map(|at| list.get(at).map(Term::Constant)).collect()
             }
             _ => None,
         }
     }
-}
 
-impl Compiler<'_, '_> {
-    fn push(&mut self, operation: Operation) -> Option<Register> {
+    pub(super) fn push(&mut self, operation: Operation) -> Option<Register> {
         let known = self.operations.iter().position(|known| match (known, &operation) {
             (Operation::Constant(left), Operation::Constant(right)) => left == right,
             (Operation::Value(left), Operation::Value(right))
@@ -209,7 +227,7 @@ impl Compiler<'_, '_> {
     }
 
     /// A column of the term's values as the type `to`. Without `explicit` it only widens.
-    fn convert(&mut self, term: &Term, to: Type, explicit: bool) -> Option<Register> {
+    pub(super) fn convert(&mut self, term: &Term, to: Type, explicit: bool) -> Option<Register> {
         match *term {
             Term::Constant(ref value) => {
                 let bits = match cast(value.clone(), to, explicit).ok()? {
@@ -229,7 +247,7 @@ impl Compiler<'_, '_> {
                     },
                 )
             }
-            Term::List(_) => None,
+            Term::List(_) | Term::Zoned(..) | Term::Enum(_) => None,
             Term::Column(from, of) if from == to => Some(of),
             Term::Column(from, _) if !(from.is_numeric() && (explicit || from.widens_to(to))) => {
                 None
@@ -259,8 +277,8 @@ impl Compiler<'_, '_> {
 
     /// One term where `condition` holds, and another elsewhere.
     fn merge(&mut self, condition: Register, then: Term, otherwise: Term) -> Option<Term> {
-        let fails = self.not(condition)?;
-        self.join(vec![(condition, then), (fails, otherwise)])
+        let elsewhere = self.not(condition)?;
+        self.join(vec![(condition, then), (elsewhere, otherwise)])
     }
 
     /// Each term where its condition holds. No two conditions hold for one document.
@@ -318,12 +336,7 @@ impl Compiler<'_, '_> {
             ExprKind::Method { name, .. } => {
                 PURE_METHODS.split(' ').any(|it| it == self.machine.program.string(*name))
             }
-            ExprKind::Static { class, .. } => {
-                matches!(
-                    *class,
-                    "Math" | "Integer" | "Long" | "Double" | "ZonedDateTime" | "Instant"
-                )
-            }
+            ExprKind::Static { class, .. } => PURE_CLASSES.split(' ').any(|it| it == *class),
             ExprKind::DocField(..)
             | ExprKind::Assign { .. }
             | ExprKind::Call { .. }
@@ -331,10 +344,12 @@ impl Compiler<'_, '_> {
             | ExprKind::Reference { .. } => false,
             _ => true,
         };
-        is_pure && expr.kind.children().all(|child| self.is_constant(child))
+        is_pure
+            && self.spend(1).is_some()
+            && expr.kind.children().all(|child| self.is_constant(child))
     }
 
-    fn constant(&mut self, expr: &Expr) -> Option<Value> {
+    pub(super) fn constant(&mut self, expr: &Expr) -> Option<Value> {
         self.is_constant(expr).then(|| self.machine.evaluate(expr).ok())?
     }
 
@@ -342,6 +357,7 @@ impl Compiler<'_, '_> {
         if self.is_constant(expr) {
             return self.machine.evaluate(expr).ok().map(Term::Constant);
         }
+        self.spend(1)?;
         let program = self.machine.program;
         match &expr.kind {
             ExprKind::Local(slot) => self.frame.locals[*slot].clone(),
@@ -393,10 +409,11 @@ impl Compiler<'_, '_> {
             ExprKind::Static { class: "Math" | "", name, args } => {
                 self.function(program.string(*name), args)
             }
-            ExprKind::Field { of, name, .. } => self.getter(of, program.string(*name)),
-            ExprKind::Method { of, name, args, .. } if args.is_empty() => {
-                self.getter(of, program.string(*name))
+            ExprKind::Field { of, name, .. } => {
+                let (first, rest) = program.string(*name).split_at_checked(1)?;
+                self.method(of, &["get", &first.to_ascii_uppercase(), rest].concat(), &[])
             }
+            ExprKind::Method { of, name, args, .. } => self.method(of, program.string(*name), args),
             _ => None,
         }
     }
@@ -405,6 +422,7 @@ impl Compiler<'_, '_> {
         match term {
             _ if to == Type::Def => Some(term),
             Term::List(_) if to == Type::Class("List") => Some(term),
+            Term::Zoned(..) if to == DATE => Some(term),
             Term::Constant(value) => cast(value, to, explicit).ok().map(Term::Constant),
             _ => Some(Term::Column(to, self.convert(&term, to, explicit)?)),
         }
@@ -412,7 +430,7 @@ impl Compiler<'_, '_> {
 
     fn conditional(&mut self, [condition, then, otherwise]: &[Expr; 3], ty: Type) -> Option<Term> {
         let holds = self.column(condition, Type::Bool)?;
-        let (fails, ty) = (self.not(holds)?, if ty.is_numeric() { ty } else { Type::Def });
+        let (elsewhere, ty) = (self.not(holds)?, if ty.is_numeric() { ty } else { Type::Def });
         let mut branch = |condition, expr| {
             self.under(condition, |this| this.term(expr)).and_then(|it| self.cast(it, ty, true))
         };
@@ -420,14 +438,14 @@ impl Compiler<'_, '_> {
             TRUE => branch(TRUE, then),
             FALSE => branch(TRUE, otherwise),
             _ => {
-                let (then, otherwise) = (branch(holds, then)?, branch(fails, otherwise)?);
+                let (then, otherwise) = (branch(holds, then)?, branch(elsewhere, otherwise)?);
                 self.merge(holds, then, otherwise)
             }
         }
     }
 
     fn item(&mut self, of: &Expr, key: &Expr) -> Option<Term> {
-        let (items, key) = (self.term(of)?.items()?, self.term(key)?);
+        let (items, key) = (self.items(of)?, self.term(key)?);
         let length = items.len() as i32;
         if let Term::Constant(Value::Int(at)) = key {
             return items
@@ -489,7 +507,7 @@ impl Compiler<'_, '_> {
         Some(Term::Column(type_of(kind), self.push(Operation::Value(field))?))
     }
 
-    fn binary(&mut self, operator: Binary, left: &Term, right: &Term) -> Option<Term> {
+    pub(super) fn binary(&mut self, operator: Binary, left: &Term, right: &Term) -> Option<Term> {
         if matches!(left, Term::Mixed(_)) || matches!(right, Term::Mixed(_)) {
             let mut parts = Vec::new();
             for (first, left) in left.clone().variants() {
@@ -527,20 +545,11 @@ impl Compiler<'_, '_> {
         ))
     }
 
-    fn getter(&mut self, of: &Expr, name: &str) -> Option<Term> {
-        const INSTANT: Type = Type::Class("Instant");
-        match (self.term(of)?, name) {
-            (Term::Column(DATE, of), "toInstant") => Some(Term::Column(INSTANT, of)),
-            (Term::Column(DATE | INSTANT, of), "toEpochMilli" | "millis" | "getMillis") => {
-                Some(Term::Column(Type::Long, of))
-            }
-            (number, _) => {
-                let ty = name
-                    .strip_suffix("Value")
-                    .and_then(Type::named)
-                    .filter(|ty| ty.is_numeric())?;
-                self.cast(number, ty, true)
-            }
+    fn method(&mut self, of: &Expr, name: &str, args: &[Expr]) -> Option<Term> {
+        let of = self.term(of)?;
+        match name.strip_suffix("Value").and_then(Type::named).filter(|ty| ty.is_numeric()) {
+            Some(ty) if args.is_empty() => self.cast(of, ty, true),
+            _ => self.date_method(of, name, args),
         }
     }
 

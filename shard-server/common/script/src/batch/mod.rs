@@ -6,9 +6,13 @@
 //! is marked, and the caller gives it to the interpreter.
 
 mod compile;
+mod dates;
 mod kernels;
 mod statements;
 
+use sakuin_datetime::TimeZone;
+
+use crate::library::date_methods::LocalField;
 use crate::library::scoring::{Decay, Origin};
 use crate::{Result, Runner};
 use kernels::Kernel;
@@ -55,6 +59,7 @@ enum Operation {
     Math(fn(f64) -> f64, Register),
     Math2(fn(f64, f64) -> f64, Register, Register),
     Decay(Decay, Register),
+    DateField(TimeZone, LocalField, Register),
     Select { condition: Register, then: Register, otherwise: Register },
 }
 
@@ -68,8 +73,8 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// `None` if the script does more than arithmetic, conditions, calls and loops of a fixed length. `column_of` gives `None` for
-    /// a field that is not a column of numbers.
+    /// `None` if the script does more than arithmetic, conditions, calls and loops of a fixed length.
+    /// `column_of` gives `None` for a field that is not a column of numbers.
     pub fn compile(
         runner: &mut Runner,
         column_of: &dyn Fn(&str) -> Option<Column>,
@@ -121,6 +126,9 @@ impl Batch {
                     };
                     decay.at(distance).to_bits()
                 }),
+                Operation::DateField(zone, field, x) => {
+                    kernels::each(of(x), of(x), out, |x, _| dates::field_of(x, zone, *field));
+                }
                 Operation::Select { condition, then, otherwise } => {
                     let choices = of(then).iter().zip(of(otherwise));
                     for (out, (condition, (then, otherwise))) in

@@ -10,7 +10,7 @@ const MAX_NESTED_CALLS: usize = 4;
 
 impl Compiler<'_, '_> {
     pub(super) fn block(&mut self, block: &Block) -> Option<()> {
-        self.statements_left = self.statements_left.checked_sub(1 + block.len())?;
+        self.spend(1 + block.len())?;
         block
             .iter()
             .try_for_each(|it| if self.active == FALSE { Some(()) } else { self.statement(it) })
@@ -68,13 +68,11 @@ impl Compiler<'_, '_> {
 
     fn unroll(&mut self, Loop { kind, body, .. }: &Loop) -> Option<()> {
         match kind {
-            LoopKind::Each { slot, ty, of } => {
-                self.term(of)?.items()?.into_iter().try_for_each(|item| {
-                    let item = self.cast(item, *ty, true)?;
-                    self.declare(*slot, item);
-                    self.block(body)
-                })
-            }
+            LoopKind::Each { slot, ty, of } => self.items(of)?.into_iter().try_for_each(|item| {
+                let item = self.cast(item, *ty, true)?;
+                self.declare(*slot, item);
+                self.block(body)
+            }),
             LoopKind::While { condition, step, tests_first } => {
                 let mut tests = *tests_first;
                 while self.active != FALSE {
@@ -100,6 +98,7 @@ impl Compiler<'_, '_> {
             return None;
         }
         self.machine.check_stack().ok()?;
+        self.spend(function.slots)?;
         let argument =
             |(arg, ty): (&Expr, &Type)| self.term(arg).and_then(|it| self.cast(it, *ty, false));
         let args =

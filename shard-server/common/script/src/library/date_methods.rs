@@ -33,7 +33,7 @@ pub const FIELDS: [(&str, &[&str]); 17] = [
 
 pub const ISO_FIELDS: [&str; 3] = ["WEEK_OF_WEEK_BASED_YEAR", "WEEK_BASED_YEAR", "QUARTER_OF_YEAR"];
 
-fn field_named(suffix: &str) -> Option<&'static str> {
+pub fn field_named(suffix: &str) -> Option<&'static str> {
     FIELDS.iter().find(|(_, names)| names.contains(&suffix)).map(|(field, _)| *field)
 }
 
@@ -44,30 +44,40 @@ fn field_of(value: &Value) -> Result<&'static str> {
     }
 }
 
-pub fn get(date: &Date, field: &str) -> Result<i64> {
-    let local = date.local()?.0;
-    let millis_of_day = local.time().duration_since(jiff::civil::Time::MIN).as_millis() as i64;
-    Ok(match field {
-        "YEAR" => local.year().into(),
-        "MONTH_OF_YEAR" => local.month().into(),
-        "DAY_OF_MONTH" => local.day().into(),
-        "DAY_OF_YEAR" => local.day_of_year().into(),
-        "DAY_OF_WEEK" => local.weekday().to_monday_one_offset().into(),
-        "HOUR_OF_DAY" => local.hour().into(),
-        "MINUTE_OF_HOUR" => local.minute().into(),
-        "SECOND_OF_MINUTE" => local.second().into(),
-        "MILLI_OF_SECOND" => local.millisecond().into(),
-        "NANO_OF_SECOND" => local.subsec_nanosecond().into(),
-        "MINUTE_OF_DAY" => millis_of_day / 60_000,
-        "SECOND_OF_DAY" => millis_of_day / 1000,
+/// Reads a `ChronoField` from a local time.
+pub type LocalField = fn(DateTime) -> i64;
+
+/// `None` for `INSTANT_SECONDS`, which depends on the offset too.
+pub fn local_field(field: &str) -> Option<LocalField> {
+    fn millis_of_day(local: DateTime) -> i64 {
+        local.time().duration_since(jiff::civil::Time::MIN).as_millis() as i64
+    }
+    Some(match field {
+        "YEAR" => |it| it.year().into(),
+        "MONTH_OF_YEAR" => |it| it.month().into(),
+        "DAY_OF_MONTH" => |it| it.day().into(),
+        "DAY_OF_YEAR" => |it| it.day_of_year().into(),
+        "DAY_OF_WEEK" => |it| it.weekday().to_monday_one_offset().into(),
+        "HOUR_OF_DAY" => |it| it.hour().into(),
+        "MINUTE_OF_HOUR" => |it| it.minute().into(),
+        "SECOND_OF_MINUTE" => |it| it.second().into(),
+        "MILLI_OF_SECOND" => |it| it.millisecond().into(),
+        "NANO_OF_SECOND" => |it| it.subsec_nanosecond().into(),
+        "MINUTE_OF_DAY" => |it| millis_of_day(it) / 60_000,
+        "SECOND_OF_DAY" => |it| millis_of_day(it) / 1000,
         "MILLI_OF_DAY" => millis_of_day,
-        "ALIGNED_WEEK_OF_YEAR" => (i64::from(local.day_of_year()) + 6) / 7,
-        "WEEK_OF_WEEK_BASED_YEAR" => local.iso_week_date().week().into(),
-        "WEEK_BASED_YEAR" => local.iso_week_date().year().into(),
-        "QUARTER_OF_YEAR" => (i64::from(local.month()) + 2) / 3,
-        "EPOCH_DAY" => since_epoch(local).div_euclid(NANOS_PER_DAY) as i64,
-        _ => date.nanos.div_euclid(NANOS_PER_SECOND) as i64,
+        "ALIGNED_WEEK_OF_YEAR" => |it| (i64::from(it.day_of_year()) + 6) / 7,
+        "WEEK_OF_WEEK_BASED_YEAR" => |it| it.iso_week_date().week().into(),
+        "WEEK_BASED_YEAR" => |it| it.iso_week_date().year().into(),
+        "QUARTER_OF_YEAR" => |it| (i64::from(it.month()) + 2) / 3,
+        "EPOCH_DAY" => |it| since_epoch(it).div_euclid(NANOS_PER_DAY) as i64,
+        _ => return None,
     })
+}
+
+pub fn get(date: &Date, field: &str) -> Result<i64> {
+    let (local, seconds) = (date.local()?.0, date.nanos.div_euclid(NANOS_PER_SECOND) as i64);
+    Ok(local_field(field).map_or(seconds, |read| read(local)))
 }
 
 pub fn with(date: &Date, field: &str, value: i64) -> Result<Option<Date>> {

@@ -5,7 +5,7 @@
 
 mod builder;
 mod calendar;
-mod date_methods;
+pub(crate) mod date_methods;
 mod date_statics;
 mod document;
 mod format;

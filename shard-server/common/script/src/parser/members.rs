@@ -85,6 +85,7 @@ impl<'a> Parser<'a> {
         let word = self.word()?;
         let name = self.intern(word);
         if is_reference {
+            self.program.varies |= varies(class, word, 0);
             return node(ExprKind::Reference { class, name, receiver: None }, Type::Def, at);
         }
         if self.is_at("(") {
@@ -96,11 +97,7 @@ impl<'a> Parser<'a> {
 
     pub(super) fn static_call(&mut self, class: &'static str, word: &str, at: u32) -> Result<Expr> {
         let args = self.arguments()?;
-        self.program.varies |= match word {
-            "random" | "randomUUID" | "currentTimeMillis" | "nanoTime" | "now" => true,
-            "new" => matches!(class, "Date" | "Random") && args.is_empty(),
-            _ => false,
-        };
+        self.program.varies |= varies(class, word, args.len());
         let kind = ExprKind::Static { class, name: self.intern(word), args };
         node(kind, static_type(class, word), at)
     }
@@ -225,5 +222,14 @@ impl<'a> Parser<'a> {
             (_, of, None) => ExprKind::Field { of: Box::new(of), name, null_safe },
         };
         node(kind, ty, at)
+    }
+}
+
+/// Whether a static method reads the clock or makes random numbers.
+fn varies(class: &str, method: &str, arity: usize) -> bool {
+    match method {
+        "random" | "randomUUID" | "currentTimeMillis" | "nanoTime" | "now" => true,
+        "new" => matches!(class, "Date" | "Random") && arity == 0,
+        _ => false,
     }
 }

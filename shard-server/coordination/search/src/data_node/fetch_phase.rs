@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use sakuin_cluster::ShardKey;
 use sakuin_dsl::Result;
 use sakuin_dsl::fetch::FetchSpec;
 use sakuin_dsl::settings::SearchPhase;
@@ -34,11 +35,15 @@ pub(super) struct Renderer<'a> {
     service: &'a SearchService,
     params: &'a SharedParams,
     control: &'a SearchControl,
+    /// When a fetch that is running inline must stop.
+    until: Option<Instant>,
     keys: &'a [&'a HitKey],
     bytes_per_shard: usize,
     json: Vec<u8>,
     memory: Reservation,
     rendered: RenderedHits,
+    /// The shard of each of `rendered.nanos`.
+    fetched: Vec<ShardKey>,
 }
 
 impl<'a> Renderer<'a> {
@@ -47,13 +52,25 @@ impl<'a> Renderer<'a> {
         service: &'a SearchService,
         params: &'a SharedParams,
         control: &'a SearchControl,
+        until: Option<Instant>,
         keys: &'a [&'a HitKey],
         shards: usize,
     ) -> Self {
         let (bytes_per_shard, json) =
             (REPLY_BYTES.min(memory::budget() / 64) / shards.max(1), Vec::new());
-        let (memory, rendered) = Default::default();
-        Self { service, params, control, keys, bytes_per_shard, json, memory, rendered }
+        let (memory, rendered, fetched) = Default::default();
+        Self {
+            service,
+            params,
+            control,
+            until,
+            keys,
+            bytes_per_shard,
+            json,
+            memory,
+            rendered,
+            fetched,
+        }
     }
 
     /// Renders those of the keys that are `shard`'s, or the first of them if they are large.
@@ -71,7 +88,8 @@ impl<'a> Renderer<'a> {
         let (started, first_byte) = (Instant::now(), self.json.len());
         let searcher =
             &Searcher::new(list_view.view(), self.control, self.params.statistics.as_ref())
-                .with_mapping_of(self.service, &shard.key);
+                .with_mapping_of(self.service, &shard.key)
+                .until(self.until.filter(|_| !spec.copies_source()));
         let reader = HitReader { service: self.service, shard, searcher };
         let (mut rest, mut count, mut largest) = (&hits[..], FIRST_HITS, 1);
         if self.json.is_empty() {
@@ -91,17 +109,19 @@ impl<'a> Renderer<'a> {
             })?;
             count = self.bytes_per_shard.saturating_sub(self.json.len() - first_byte) / largest;
         }
-        let nanos = started.elapsed().as_nanos() as u64;
-        self.rendered.nanos.push((shard.ordinal, nanos));
-        self.service.count(&shard.key, |stats| {
-            stats.count(&self.params.groups, |it| {
-                (it.fetches, it.fetch_nanos) = (it.fetches + 1, it.fetch_nanos + nanos)
-            });
-        });
+        self.rendered.nanos.push((shard.ordinal, started.elapsed().as_nanos() as u64));
+        self.fetched.push(shard.key.clone());
         Ok(())
     }
 
     pub(super) fn finish(self) -> RenderedHits {
+        for (shard, (_, nanos)) in self.fetched.iter().zip(&self.rendered.nanos) {
+            self.service.count(shard, |stats| {
+                stats.count(&self.params.groups, |it| {
+                    (it.fetches, it.fetch_nanos) = (it.fetches + 1, it.fetch_nanos + nanos)
+                });
+            });
+        }
         RenderedHits { json: self.memory.attach(self.json.into()), ..self.rendered }
     }
 }
@@ -146,17 +166,20 @@ impl ParallelJob for FetchJob {
         1
     }
 
-    fn step(&self, _: usize, _: Option<Instant>) -> Step<Self::Output> {
+    fn step(&self, _: usize, until: Option<Instant>) -> Step<Self::Output> {
         let FetchCall { shards, keys, params } = &*self.call;
         let keys = &Vec::from_iter(keys);
         let mut renderer =
-            Renderer::new(&self.service, params, &self.control, keys, shards.shards.len());
+            Renderer::new(&self.service, params, &self.control, until, keys, shards.shards.len());
         let mut failures = Vec::new();
         for shard in &shards.shards {
             let opened = shards.open(&self.service, shard);
             let added =
                 opened.and_then(|(list_view, spec)| Ok(renderer.add(shard, &list_view, spec)?));
             failures.extend(added.err().map(|error| (shard.ordinal, error)));
+        }
+        if !failures.is_empty() && until.is_some_and(|until| Instant::now() >= until) {
+            return Step::Interrupted;
         }
         Step::Last((renderer.finish(), failures))
     }

@@ -193,7 +193,11 @@ impl ParallelJob for QueryJob {
             None => {}
         }
         let is_last = results.answer.shards.len() + results.failures.len() == open.len();
-        if is_last { Step::Last(self.finish(std::mem::take(&mut results))) } else { Step::Done }
+        if is_last {
+            Step::Last(self.finish(std::mem::take(&mut results), until))
+        } else {
+            Step::Done
+        }
     }
 
     fn cancel(&self) {
@@ -205,6 +209,7 @@ impl QueryJob {
     fn finish(
         &self,
         ShardResults { mut answer, lists, mut failures }: ShardResults,
+        until: Option<Instant>,
     ) -> PodAnswer<QueryAnswer> {
         let QueryTask { service, call, reservation, runtime, .. } = &*self.task;
         let (order, page) = (&call.params.order, call.params.page.clone());
@@ -219,7 +224,7 @@ impl QueryJob {
             Round::QueryAndFetch { .. } if call.params.is_deep() && failures.is_empty() => {
                 answer.keys = Sampling::new(page).page(order, &lists, |list| list.ordinal);
                 answer.kind = KeysKind::Page;
-                answer.rendered = self.render(&Vec::from_iter(&answer.keys));
+                answer.rendered = self.render(&Vec::from_iter(&answer.keys), until);
             }
             _ if call.params.is_deep() => {
                 answer.keys = Sampling::new(page).sample(order, &lists);
@@ -235,7 +240,7 @@ impl QueryJob {
                 {
                     let mut all = Vec::from_iter(top_k);
                     order.merge_into(&mut all, answer.keys.iter().collect(), page.end);
-                    answer.rendered = self.render(&take_range(all, page));
+                    answer.rendered = self.render(&take_range(all, page), until);
                 }
             }
         }
@@ -260,11 +265,12 @@ impl QueryJob {
         call.params.order.merge(&lists, ranks_of, limit)
     }
 
-    /// Renders this pod's hits on the page. On an error it returns none, so that the fetch phase
-    /// requests them and reports the error.
-    fn render(&self, page: &[&HitKey]) -> RenderedHits {
+    /// Renders this pod's hits on the page. On an error, or at `until`, it returns none, so that the
+    /// fetch phase requests them.
+    fn render(&self, page: &[&HitKey], until: Option<Instant>) -> RenderedHits {
         let QueryTask { service, call, open, .. } = &*self.task;
-        let mut renderer = Renderer::new(service, &call.params, &self.control, page, open.len());
+        let mut renderer =
+            Renderer::new(service, &call.params, &self.control, until, page, open.len());
         for (number, list_view) in open {
             let (shard, search) = self.task.shard(*number);
             if renderer.add(shard, list_view, &search.fetch).is_err() {

@@ -146,6 +146,12 @@ impl FetchSpec {
             && self.explain.is_none()
     }
 
+    /// Whether a hit has all its `_source` and no values from it, so that the size of the response bounds
+    /// the work.
+    pub fn copies_source(&self) -> bool {
+        self.source.keeps_all() && !self.source.is_hidden() && !self.parses_source()
+    }
+
     /// Whether writing a hit parses its `_source`, which takes many times the source's size in
     /// memory.
     pub fn parses_source(&self) -> bool {

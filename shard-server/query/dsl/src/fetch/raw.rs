@@ -8,7 +8,7 @@ use sakuin_limits::Tracker;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// More than the deepest nesting that an indexed document can have.
 pub const MAX_DEPTH: usize = 128;
@@ -25,7 +25,10 @@ pub enum Node<'a> {
 
 impl<'a> Node<'a> {
     pub fn of(value: &'a RawValue) -> Self {
-        let text = value.get();
+        Self::of_text(value.get())
+    }
+
+    fn of_text(text: &'a str) -> Self {
         match text.as_bytes().first() {
             Some(b'{') => Self::Object(Members(Items(&text[1..]))),
             Some(b'[') => Self::Array(Items(&text[1..])),
@@ -61,6 +64,10 @@ impl<'a> Iterator for Members<'a> {
         struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
         let (key, value) = (self.0.next()?, self.0.next()?);
+        let unquoted = key.get().strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+        if let Some(plain) = unquoted.filter(|it| !it.contains('\\')) {
+            return Some(Ok((plain.into(), value)));
+        }
         Some(serde_json::from_str(key.get()).map(|Key(key)| (key, value)).map_err(Into::into))
     }
 }
@@ -84,24 +91,44 @@ impl<'a> SourcePaths<'a> {
     /// Indexes `object`, which is at `path` in its document.
     pub fn of(path: &str, object: &'a RawValue, tracker: &Tracker) -> Result<Self> {
         let mut paths = Self::default();
-        paths.add(&mut path.to_owned(), object, 0, tracker)?;
+        paths.add(&mut path.to_owned(), Node::of(object), 0, &|_| true, tracker)?;
+        Ok(paths)
+    }
+
+    /// Indexes just these paths of a stored source, in one pass over it.
+    pub fn only(wanted: &[String], source: &'a [u8], tracker: &Tracker) -> Result<Self> {
+        let leads_to_one = |path: &str| wanted.iter().any(|it| it.starts_with(path));
+        let source = str::from_utf8(source).map_err(|error| Error::internal(error.to_string()))?;
+        let mut paths = Self::default();
+        paths.add(
+            &mut String::new(),
+            Node::of_text(source.trim_start()),
+            0,
+            &leads_to_one,
+            tracker,
+        )?;
         Ok(paths)
     }
 
     fn add(
         &mut self,
         path: &mut String,
-        value: &'a RawValue,
+        node: Node<'a>,
         depth: usize,
+        is_wanted: &impl Fn(&str) -> bool,
         tracker: &Tracker,
     ) -> Result<()> {
-        tracker.step(value.get().len() + path.len())?;
-        match Node::of(value) {
+        match node {
             Node::Object(members) if depth < MAX_DEPTH => {
                 let parent = path.len();
                 for member in members {
                     let (key, value) = member?;
                     push_key(path, &key);
+                    tracker.step(value.get().len() + path.len())?;
+                    if !is_wanted(path) {
+                        path.truncate(parent);
+                        continue;
+                    }
                     tracker.take(VALUE_BYTES)?;
                     match self.0.get_mut(path.as_str()) {
                         Some(values) => values.push(value),
@@ -110,14 +137,16 @@ impl<'a> SourcePaths<'a> {
                             self.0.insert(path.clone(), vec![value]);
                         }
                     }
-                    self.add(path, value, depth + 1, tracker)?;
+                    self.add(path, Node::of(value), depth + 1, is_wanted, tracker)?;
                     path.truncate(parent);
                 }
                 Ok(())
             }
-            Node::Array(mut items) if depth < MAX_DEPTH && value.get().contains('{') => {
-                items.try_for_each(|item| self.add(path, item, depth + 1, tracker))
-            }
+            Node::Array(mut items) if depth < MAX_DEPTH && items.0.contains('{') => items
+                .try_for_each(|item| {
+                    tracker.step(item.get().len() + path.len())?;
+                    self.add(path, Node::of(item), depth + 1, is_wanted, tracker)
+                }),
             _ => Ok(()),
         }
     }
@@ -161,5 +190,7 @@ mod tests {
         let items = |path| paths.items(path).map(RawValue::get).collect::<Vec<_>>();
         assert_eq!(items("a"), ["1.50", r#""]""#, "-2e3", r#"{"b":null}"#, "true"]);
         assert_eq!((items("a.b"), items("c")), (vec!["null"], vec!["{}"]));
+        let paths = SourcePaths::only(&["a.b".into()], source, &Tracker::default()).unwrap();
+        assert_eq!((paths.items("a.b").count(), paths.items("c").count()), (1, 0));
     }
 }

@@ -15,6 +15,8 @@ use crate::simd::select::{as_range, ascends, compact};
 /// Scorers only go forwards, so rows that go back need new ones. After that has happened this often
 /// in a segment, the filters are run on all of it.
 const MAX_RESTARTS: usize = 16;
+/// Weights keep each segment's matches. Once those take this much, the weights are prepared anew.
+const MAX_KEPT_BYTES: usize = 1 << 20;
 
 type WeightList<'a> = Vec<BoxWeight<'a>>;
 type ScorerList<'a> = Vec<Option<BoxScorer<'a>>>;
@@ -49,6 +51,8 @@ pub(crate) struct FilterSet<'a> {
     searcher: Rc<Searcher<'a>>,
     plans: &'a [Plan],
     weights: Option<Rc<Weights<'a>>>,
+    /// What the weights have counted in the searcher's tracker.
+    bytes: usize,
     ord: usize,
     restarts: usize,
     source: Source<'a>,
@@ -56,11 +60,17 @@ pub(crate) struct FilterSet<'a> {
 
 impl<'a> FilterSet<'a> {
     pub fn new(searcher: Rc<Searcher<'a>>, plans: &'a [Plan]) -> Self {
-        Self { searcher, plans, weights: None, ord: 0, restarts: 0, source: Source::Unopened }
+        let source = Source::Unopened;
+        Self { searcher, plans, weights: None, bytes: 0, ord: 0, restarts: 0, source }
     }
 
     pub fn enter_segment(&mut self, ord: usize) {
         (self.ord, self.restarts, self.source) = (ord, 0, Source::Unopened);
+        if self.bytes > MAX_KEPT_BYTES {
+            let tracker = self.searcher.tracker();
+            tracker.release_to(tracker.used().saturating_sub(self.bytes));
+            (self.weights, self.bytes) = (None, 0);
+        }
     }
 
     /// Calls `each` with every filter's number, and the indexes in `docs` of the rows that it matches.
@@ -123,6 +133,7 @@ impl<'a> FilterSet<'a> {
             self.source = Source::Sets(sets, failed);
             return Ok(());
         }
+        let used = self.searcher.tracker().used();
         let weights = match &mut self.weights {
             Some(weights) => weights,
             unprepared => unprepared.insert(Rc::new(Weights::try_new(
@@ -133,6 +144,7 @@ impl<'a> FilterSet<'a> {
         let scorers = Scorers::try_new(weights.clone(), |weights| {
             weights.borrow_dependent().iter().map(|weight| weight.scorer(self.ord)).collect()
         })?;
+        self.bytes += self.searcher.tracker().used().saturating_sub(used);
         self.source = Source::Scorers { scorers, next: 0 };
         Ok(())
     }

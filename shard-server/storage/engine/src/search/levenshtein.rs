@@ -7,35 +7,42 @@ use levenshtein_automata::{DFA, Distance, LevenshteinAutomatonBuilder, SINK_STAT
 use sakuin_limits::Tracker;
 
 use super::Result;
+use crate::edit_distance::{Levenshtein, MAX_EDITS};
 use crate::segment::Terms;
 
-const MAX_EDITS: u8 = 2;
-/// An automaton's memory for each byte of its term, by the number of edits.
-const AUTOMATON_BYTES: [usize; MAX_EDITS as usize + 1] = [4 << 10, 32 << 10, 160 << 10];
+/// Compiling cannot be cancelled, and takes up to 160 KiB for each byte. So of a longer text only the
+/// start is compiled.
+const MAX_COMPILED_BYTES: usize = 32;
 
 /// The terms that have a prefix, and continue near a text.
 pub(crate) struct NearTerms<'a> {
     prefix: &'a [u8],
     rest: DFA,
+    /// If `rest` has only the start of the text, this tests the terms that it accepts.
+    whole: Option<Levenshtein>,
     tracker: &'a Tracker,
 }
 
 impl<'a> NearTerms<'a> {
     pub fn new(
-        (prefix, rest): (&'a str, &str),
+        prefix: &'a str,
+        rest: &str,
         max_edits: u8,
         transpositions: bool,
         tracker: &'a Tracker,
-    ) -> Result<Self> {
+    ) -> Self {
         // A builder takes milliseconds to make.
         static BUILDERS: [[OnceLock<LevenshteinAutomatonBuilder>; 2]; MAX_EDITS as usize + 1] =
             [const { [const { OnceLock::new() }; 2] }; MAX_EDITS as usize + 1];
         let edits = max_edits.min(MAX_EDITS);
-        // An ordinary word's automaton is too small and short-lived to be worth a reservation.
-        tracker.take((rest.len() * AUTOMATON_BYTES[usize::from(edits)]).saturating_sub(4 << 20))?;
         let builder = BUILDERS[usize::from(edits)][usize::from(transpositions)]
             .get_or_init(|| LevenshteinAutomatonBuilder::new(edits, transpositions));
-        Ok(Self { prefix: prefix.as_bytes(), rest: builder.build_dfa(rest), tracker })
+        let start = &rest[..rest.floor_char_boundary(MAX_COMPILED_BYTES)];
+        let whole = (start.len() < rest.len())
+            .then(|| Levenshtein::new(rest.as_bytes(), edits, transpositions, true));
+        let rest =
+            if whole.is_some() { builder.build_prefix_dfa(start) } else { builder.build_dfa(rest) };
+        Self { prefix: prefix.as_bytes(), rest, whole, tracker }
     }
 
     /// Calls `each` with every such term of a dictionary, and its edits.
@@ -44,10 +51,16 @@ impl<'a> NearTerms<'a> {
         terms: &Terms,
         mut each: impl FnMut(&[u8], u8) -> Result<()>,
     ) -> Result<()> {
-        let mut found = terms.search(self, (self.prefix, &[]), self.tracker)?;
+        let mut found = terms.search(self, self.prefix, &[], self.tracker)?;
         while found.advance()? {
             let term = found.term();
-            each(term, self.rest.eval(&term[self.prefix.len()..]).to_u8())?;
+            let rest = &term[self.prefix.len()..];
+            self.tracker.step(rest.len())?;
+            let edits = match &self.whole {
+                Some(whole) => whole.edits_to(rest),
+                None => Some(self.rest.eval(rest).to_u8()),
+            };
+            edits.map_or(Ok(()), |edits| each(term, edits))?;
         }
         Ok(self.tracker.step(0)?)
     }

@@ -98,8 +98,7 @@ impl Searcher<'_> {
         first: &mut BTreeSet<Vec<u8>>,
     ) -> Result<()> {
         let start = wanted.after.map_or(Vec::new(), |after| [after, &[0]].concat());
-        let mut terms =
-            index.terms.search(PrefixAutomaton(wanted), (&start, &[]), self.tracker())?;
+        let mut terms = index.terms.search(PrefixAutomaton(wanted), &start, &[], self.tracker())?;
         while let Some((term, info)) = terms.next()? {
             if wanted.is_past(first, term) {
                 break;

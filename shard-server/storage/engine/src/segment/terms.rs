@@ -68,7 +68,8 @@ impl Terms {
     pub fn search<'a, A: Automaton<State: Clone> + 'a>(
         &'a self,
         automaton: A,
-        (start, trigrams): (&[u8], &[Trigram]),
+        start: &[u8],
+        trigrams: &[Trigram],
         tracker: &'a Tracker,
     ) -> search::Result<TermStream<'a, A>> {
         Ok(TermStream(match &self.0 {

@@ -65,9 +65,11 @@ impl View {
         sizes.fold((0, 0), |sum, size| (sum.0 + size.0, sum.1 + size.1))
     }
 
-    /// Frees the global ordinals and the cached filters. Searches build them again if they need them.
-    pub fn clear_cache(&self) {
+    pub fn clear_global_ordinals(&self) {
         self.ordinals.clear();
+    }
+
+    pub fn clear_filter_caches(&self) {
         self.segments.iter().for_each(|live| live.segment.filter_cache().clear());
     }
 

@@ -2,7 +2,6 @@
 //! leave out deleted documents, and those that a filter hides.
 
 mod completion;
-mod edit_distance;
 mod prefixes;
 mod terms;
 

@@ -8,7 +8,7 @@ use sakuin_limits::Tracker;
 use sakuin_plan::Automaton;
 use sakuin_plan::completion::{CONTEXT_END, CompletionQuery, CompletionStart, FuzzyPrefix};
 
-use super::edit_distance::{Levenshtein, State};
+use crate::edit_distance::{Levenshtein, State};
 use crate::search::Result;
 use crate::segment::{CompletionIndex, TermOrdinal};
 

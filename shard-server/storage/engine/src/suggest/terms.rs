@@ -80,7 +80,7 @@ impl SuggestReader<'_> {
         max_edits: u8,
     ) -> Result<BTreeMap<String, u8>> {
         let (tracker, mut found) = (self.searcher.tracker(), BTreeMap::new());
-        let near = NearTerms::new((prefix, rest), max_edits, true, tracker)?;
+        let near = NearTerms::new(prefix, rest, max_edits, true, tracker);
         for live in self.searcher.view().segments() {
             let Some(field) = live.segment.inverted(field)? else { continue };
             near.each_in(&field.terms, |term, edits| {

@@ -10,7 +10,7 @@ use super::term_filter::FilterSpec;
 use crate::aggs::format::{Format, Style};
 use crate::aggs::parse::{AggInput, childless};
 use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape};
-use crate::fetch::raw::{self, SourcePaths};
+use crate::fetch::raw::SourcePaths;
 use crate::json::{self, Object};
 use crate::mapping::FieldKind;
 use crate::query::normalize_keyword;
@@ -112,8 +112,7 @@ pub fn analyze_source(
     let Some(field) = schema.field(&plan.field).filter(|_| !source.is_empty()) else {
         return Ok(());
     };
-    let (paths, mut tokens) =
-        (SourcePaths::of("", raw::parse(source)?, tracker)?, Tokens::default());
+    let (paths, mut tokens) = (SourcePaths::only(&plan.paths, source, tracker)?, Tokens::default());
     let items = plan.paths.iter().flat_map(|path| paths.items(path));
     for item in items.filter(|item| !item.get().starts_with(['{', 'n'])) {
         tracker.step(item.get().len())?;

@@ -73,10 +73,16 @@ impl<'s, 'view> Executor<'s, 'view> {
         let collects_scores = collector.as_ref().is_some_and(|collector| collector.needs_scores());
         let needs_scores = has_scores || query.min_score.is_some() || collects_scores;
         let weight = searcher.weight(&query.plan, needs_scores.then_some(1.0))?;
+        // A search that times out returns the hits so far, so it must rank them as it goes.
+        let may_rank_later = || {
+            has_hits
+                && is_cheap(&query.plan)
+                && searcher.breaker().cancellation().time_left().is_none()
+        };
         let visits_all = self.filters_matches()
             || collects_scores
             || has_scores && !(self.sorts_first_by_score() && has_hits)
-            || collector.is_some() && !(has_hits && is_cheap(&query.plan));
+            || collector.is_some() && !may_rank_later();
         if visits_all || collector.is_some() {
             self.count_needed = u64::MAX;
         }

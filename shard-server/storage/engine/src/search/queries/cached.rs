@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::hash::BuildHasher;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use foldhash::quality::RandomState;
 use sakuin_limits::Tracker;
@@ -20,6 +21,8 @@ const MIN_ROWS: DocId = 2048;
 /// Caching a filter takes one pass over the segment. It is made once the filter has been asked about
 /// this many times the segment's rows, so that it at most adds half to the work.
 const PASSES_BEFORE_CACHING: u64 = 2;
+/// A search that is nearer its `timeout` than this leaves that pass to another.
+const MIN_TIME_LEFT: Duration = Duration::from_secs(10);
 
 /// Whether a filter costs much more than reading its matches from a set.
 pub(super) fn is_worth_caching(plan: &Plan) -> bool {
@@ -77,8 +80,12 @@ impl CachedWeight<'_> {
         if known.is_some() || cache.note_use(key, asked) < PASSES_BEFORE_CACHING * rows {
             return Ok(known);
         }
+        let cancellation = self.searcher.breaker().cancellation();
+        if cancellation.time_left().is_some_and(|left| left < MIN_TIME_LEFT) {
+            return Ok(None);
+        }
         let (slot, build) = (Cached::default(), |tracker: &Tracker| self.build(ord, key, tracker));
-        match slot.get_or_build(self.searcher.breaker().cancellation(), build) {
+        match slot.get_or_build(cancellation, build) {
             Ok(entry) => {
                 cache.insert(key, Some(slot));
                 Ok(Some(entry))
@@ -87,7 +94,12 @@ impl CachedWeight<'_> {
                 cache.insert(key, None);
                 Ok(None)
             }
-            Err(error) => Err(error),
+            // An inline search is cancelled so that it can start again in a thread pool.
+            Err(SearchError::Cancelled) => Err(SearchError::Cancelled),
+            Err(error) => {
+                cache.insert(key, None);
+                Err(error)
+            }
         }
     }
 

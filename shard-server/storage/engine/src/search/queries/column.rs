@@ -8,6 +8,7 @@ use std::ops::{Bound, Range};
 use sakuin_plan::geo::{Area, Bounds, Point, polygon_contains};
 use sakuin_plan::{Interval, Relation, TermMatcher};
 
+use super::term_set::TERM_STEPS;
 use super::{BoxWeight, Setup, Weight};
 use crate::search::scorers::{Accepts, BoxScorer, ColumnScorer};
 use crate::search::{Result, Searcher};
@@ -15,8 +16,6 @@ use crate::segment::{Bits, ByteStrings, NumericColumn, StringColumn};
 
 /// A set of values that span at most this many is tested with a bit set.
 const MAX_BIT_SET_SPAN: u64 = 1 << 16;
-/// The cost of looking a term up, in steps between cancellation checks.
-const TERM_STEPS: usize = 128;
 
 /// Some of a column's values.
 #[derive(Default)]

@@ -13,8 +13,9 @@ use crate::search::scorers::{
 use crate::search::{Evaluator, Result, Searcher};
 use crate::segment::{Bits, NO_MORE_DOCS};
 
-/// How many clauses a document must match, or `None` if it cannot match.
-type RequiredCount<'a> = Box<dyn FnMut(DocId) -> Option<usize> + 'a>;
+/// Sets how many clauses each document must match. It leaves [`NEVER`] for one that cannot match.
+type RequiredCount<'a> = Box<dyn FnMut(&[DocId], &mut [usize]) + 'a>;
+const NEVER: usize = usize::MAX;
 
 pub(super) fn prepare<'a>(
     searcher: &'a Searcher<'_>,
@@ -35,15 +36,26 @@ struct CoveringWeight<'a, 'view> {
 impl CoveringWeight<'_, '_> {
     fn required_count(&self, ord: usize) -> Result<RequiredCount<'_>> {
         Ok(match self.required {
-            RequiredMatches::Count(count) => Box::new(move |_| Some(*count as usize)),
+            RequiredMatches::Count(count) => {
+                Box::new(move |_, counts| counts.fill(*count as usize))
+            }
             RequiredMatches::Field { field, format } => {
                 let column = self.searcher.view().segment(ord).numbers(field)?;
-                Box::new(move |doc| Some(format.to_f64(column?.values(doc).next()?) as usize))
+                let count = |value| format.to_f64(value) as usize;
+                Box::new(move |docs, counts| match (column, docs) {
+                    (None, _) => {}
+                    (Some(column), [doc]) => {
+                        counts[0] = column.values(*doc).next().map_or(NEVER, count)
+                    }
+                    (Some(column), _) => {
+                        column.each_end(docs, false, |at, it| counts[at] = count(it))
+                    }
+                })
             }
             RequiredMatches::Script(values) => {
                 let (mut evaluator, mut numbers) =
                     (Evaluator::new(self.searcher, values, ord)?, Vec::new());
-                Box::new(move |doc| {
+                let mut count = move |doc| {
                     self.searcher.breaker().check_intact().ok()?;
                     numbers.clear();
                     let outcome = evaluator.numbers(doc, 0.0, &mut numbers);
@@ -51,6 +63,12 @@ impl CoveringWeight<'_, '_> {
                         .map_err(|failure| self.searcher.report(ord, doc, values, failure))
                         .ok()?;
                     Some(decode_f64(*numbers.first()?) as usize)
+                };
+                Box::new(move |docs, counts| {
+                    counts
+                        .iter_mut()
+                        .zip(docs)
+                        .for_each(|(it, doc)| *it = count(*doc).unwrap_or(NEVER));
                 })
             }
         })
@@ -96,10 +114,13 @@ impl CoveringScorer<'_> {
                 matched.insert(offset);
             }
         }
-        for offset in matched.iter() {
-            let (count, sum) = totals[offset as usize];
-            if (self.required)(range.start + offset).is_some_and(|required| count >= required) {
-                scored.push(range.start + offset, sum as f32);
+        let docs = Vec::from_iter(matched.iter().map(|offset| range.start + offset));
+        let mut required = vec![NEVER; docs.len()];
+        (self.required)(&docs, &mut required);
+        for (doc, required) in docs.into_iter().zip(required) {
+            let (count, sum) = totals[(doc - range.start) as usize];
+            if count >= required {
+                scored.push(doc, sum as f32);
             }
         }
     }
@@ -143,7 +164,9 @@ impl Scorer for CoveringScorer<'_> {
         if matching == 0 {
             return first;
         }
-        target + DocId::from((self.required)(target).is_none_or(|required| matching < required))
+        let mut required = [NEVER];
+        (self.required)(&[target], &mut required);
+        target + DocId::from(matching < required[0])
     }
 
     fn score(&mut self, doc: DocId) -> f32 {

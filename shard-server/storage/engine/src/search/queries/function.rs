@@ -140,7 +140,9 @@ impl Scorer for AdjustedScorer<'_> {
     }
 
     fn fill_scored(&mut self, range: Range<DocId>, threshold: f32, scored: &mut ScoredDocs) {
-        let ceiling = (threshold > 0.0).then(|| self.ceiling(range.clone())).flatten();
+        // The margin is relative, so it does not cover the rounding of subnormal scores.
+        let ceiling =
+            (threshold >= f32::MIN_POSITIVE).then(|| self.ceiling(range.clone())).flatten();
         let least = ceiling.filter(|it| it.times > 0.0).map_or(
             f32::NEG_INFINITY,
             |Ceiling { times, plus }| {

@@ -26,8 +26,9 @@ pub(super) fn closest_terms(
     fuzzy: &Fuzzy,
 ) -> Result<BTreeSet<(Reverse<u64>, Vec<u8>)>> {
     let split = fuzzy.term.char_indices().nth(fuzzy.prefix_length as usize);
-    let parts = fuzzy.term.split_at(split.map_or(fuzzy.term.len(), |(at, _)| at));
-    let near = NearTerms::new(parts, fuzzy.max_edits, fuzzy.transpositions, searcher.tracker())?;
+    let (prefix, rest) = fuzzy.term.split_at(split.map_or(fuzzy.term.len(), |(at, _)| at));
+    let near =
+        NearTerms::new(prefix, rest, fuzzy.max_edits, fuzzy.transpositions, searcher.tracker());
     let (wanted_length, mut closest) = (fuzzy.term.chars().count(), BTreeSet::new());
     for live in searcher.view().segments() {
         let Some(field) = live.segment.inverted(&fuzzy.field)? else { continue };

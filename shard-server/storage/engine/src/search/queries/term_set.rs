@@ -19,10 +19,11 @@ use crate::segment::{
 /// which takes a pass over all their documents.
 pub const FEW_TERMS: usize = 8;
 /// The cost of looking a term up, in steps between cancellation checks.
-const TERM_STEPS: usize = 128;
-/// Costs, in postings: of starting on a term's postings, and of testing a document's ordinal in a set.
+pub(super) const TERM_STEPS: usize = 128;
+/// The cost of starting on a term's postings. Reading one posting, or testing one ordinal, costs 1.
 const TERM_COST: u64 = 24;
-const ORDINAL_COST: u64 = 1;
+/// Working out a pattern's trigrams takes longer than searching a dictionary with fewer terms.
+const MIN_TERMS_FOR_TRIGRAMS: u64 = 512;
 /// Reading one term by its ordinal costs as much as searching this many in order.
 const TERMS_PER_CANDIDATE: u64 = 32;
 
@@ -74,7 +75,7 @@ impl<'view> TermSetWeight<'_, 'view> {
                 return Ok(SegmentMatches::Ordinals(column, Selection::of_run(run)));
             }
         }
-        self.gather(field, segment.max_doc(), Some((column, read * ORDINAL_COST)))
+        self.gather(field, segment.max_doc(), Some((column, read)))
     }
 
     /// Reads postings until they have cost more than the `alternative` would, and then changes to that.
@@ -204,10 +205,13 @@ impl<'a> Matcher<'a> {
                 }
             }
             TermMatcher::Automaton(automaton) => {
-                let trigrams = self.trigrams.get_or_init(|| automaton.required_trigrams());
+                let trigrams = match field.terms.count() {
+                    ..MIN_TERMS_FOR_TRIGRAMS => &[][..],
+                    _ => self.trigrams.get_or_init(|| automaton.required_trigrams()),
+                };
                 breaker.tracker.step(automaton.bytes().min(1 << 15))?;
                 let mut terms =
-                    field.terms.search(Dfa(automaton), (&[], trigrams), &breaker.tracker)?;
+                    field.terms.search(Dfa(automaton), &[], trigrams, &breaker.tracker)?;
                 while let Some((text, term)) = terms.next()? {
                     each(text, &term)?;
                 }

@@ -1,6 +1,7 @@
 //! Gives a script one segment's documents: `doc[field]` from its columns, and `params._source` from
 //! its stored documents.
 
+use std::cell::OnceCell;
 use std::io;
 use std::sync::Arc;
 
@@ -33,8 +34,8 @@ pub(super) struct Document<'a> {
     pub doc: DocId,
     /// By position in `values.fields`, and then the input. Each is opened when it is first read.
     fields: Vec<Option<Box<OpenField<'a>>>>,
-    /// For [`Self::inputs`], each field's column if it has one. `Some(None)` if one reads more than that.
-    columns: Option<Option<Vec<Option<&'a NumericColumn>>>>,
+    /// The columns that the script reads. `None` if it reads anything else of a document.
+    columns: OnceCell<Option<Vec<&'a NumericColumn>>>,
     stored: StoredReader<'a>,
     /// The `_source` of a document, once the script has asked for it.
     source: Option<(DocId, Value)>,
@@ -64,7 +65,7 @@ impl<'a> Document<'a> {
             values: values.clone(),
             doc: 0,
             fields: std::iter::repeat_with(|| None).take(values.fields.len() + 1).collect(),
-            columns: None,
+            columns: OnceCell::new(),
             source: None,
         }
     }
@@ -99,8 +100,8 @@ impl<'a> Document<'a> {
     }
 
     /// All that the script can read of the document, if that is a few values of stored columns.
-    pub fn inputs(&mut self) -> Option<memo::Inputs> {
-        let (mut inputs, segment) = (memo::Inputs::new(), self.context.segment);
+    pub fn memo_key(&self) -> Option<memo::Key> {
+        let (mut inputs, segment) = (memo::Key::new(), self.context.segment);
         let fields = self.values.fields.iter().map(|(_, field)| field).chain(&self.values.input);
         let column = |field: &DocField| match field {
             DocField::Column(name, _) => segment.any_column(name).ok()?.map(Some).or_else(|| {
@@ -110,8 +111,10 @@ impl<'a> Document<'a> {
             DocField::Constant(_) | DocField::Unavailable(_) => Some(None),
             DocField::Script(_) => None,
         };
-        let columns = self.columns.get_or_insert_with(|| fields.map(column).collect());
-        for column in columns.as_ref()?.iter().flatten() {
+        let columns = self.columns.get_or_init(|| {
+            Some(fields.map(column).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
+        });
+        for column in columns.as_ref()? {
             let values = column.values(self.doc);
             if inputs.len() + values.len() >= inputs.inline_size() {
                 return None;

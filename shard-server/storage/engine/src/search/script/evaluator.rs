@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sakuin_plan::number::{encode_f64, encode_i64};
 use sakuin_plan::{DocId, ScriptValues, ValueType};
 use sakuin_script::batch::{Batch, Column, Kind};
-use sakuin_script::{Context, Heap, MAX_STEPS, Object, Program, Runner, Value};
+use sakuin_script::{Constant, Context, Heap, MAX_STEPS, Object, Program, Runner, Value};
 
 use super::ScriptFailure;
 use super::document::{Document, Rows, SegmentContext, kind_of};
@@ -21,6 +21,8 @@ type Columns<'a> = Vec<(Option<&'a NumericColumn>, ValueType)>;
 const MIN_BATCH_ROWS: usize = 4;
 /// The most values that a script may give for one document.
 const MAX_VALUES: usize = 10_000;
+/// With a memo, the parameters are checked for changes after each run.
+const MAX_MEMO_PARAMS_BYTES: usize = 8 << 10;
 
 pub struct Evaluator<'a> {
     values: Arc<ScriptValues>,
@@ -49,9 +51,11 @@ impl<'a> Evaluator<'a> {
         let runner = Runner::new(&values.script, context.cancellation.clone());
         let runner = runner.map_err(|error| ScriptFailure::of(values, error))?;
         let Program { uses_score, uses_source, varies, .. } = *runner.program();
+        let has_few_params =
+            Constant::entries_bytes(&values.script.params) <= MAX_MEMO_PARAMS_BYTES;
         Ok(Self {
             runner,
-            memo: (!(uses_score || uses_source || varies)).then(Memo::default),
+            memo: (has_few_params && !(uses_score || uses_source || varies)).then(Memo::default),
             values: values.clone(),
             document: Document::new(context, values),
             results: Vec::new(),
@@ -77,7 +81,7 @@ impl<'a> Evaluator<'a> {
         doc: DocId,
         read: impl FnOnce(&Value, &Heap) -> sakuin_script::Result<T>,
     ) -> Result<T> {
-        self.document.doc = doc;
+        (self.document.doc, self.memo) = (doc, None);
         self.runner.set("_score", Value::Double(0.0));
         let result = self.runner.run(&mut self.document).map_err(|error| self.fail(error))?;
         self.runner.heap().allow_steps(MAX_STEPS);
@@ -88,19 +92,22 @@ impl<'a> Evaluator<'a> {
     fn run(&mut self, doc: DocId, score: f64) -> sakuin_script::Result<()> {
         self.results.clear();
         self.document.doc = doc;
-        let inputs =
-            self.memo.as_ref().filter(|it| it.is_useful()).and_then(|_| self.document.inputs());
-        let Some((memo, inputs)) = self.memo.as_mut().zip(inputs) else {
-            return self.interpret(score);
-        };
-        if let Some(known) = memo.get(&inputs) {
+        self.memo.take_if(|memo| !memo.is_useful());
+        let Some(memo) = &mut self.memo else { return self.interpret(score) };
+        let key = self.document.memo_key();
+        if let Some(known) = memo.get(key.as_ref()) {
             self.results.extend_from_slice(known);
             self.runner.heap().allow_steps(MAX_STEPS);
             return self.runner.heap().step(1 + known.len());
         }
-        self.interpret(score)?;
-        self.memo.iter_mut().for_each(|memo| memo.insert(inputs.clone(), &self.results));
-        Ok(())
+        let outcome = self.interpret(score);
+        // A script can keep state from one document to the next in its parameters.
+        self.memo
+            .take_if(|_| !Constant::is_unchanged(&self.values.script.params, self.runner.params()));
+        if let (Ok(()), Some(memo), Some(key)) = (&outcome, &mut self.memo, key) {
+            memo.insert(key, &self.results);
+        }
+        outcome
     }
 
     fn interpret(&mut self, score: f64) -> sakuin_script::Result<()> {

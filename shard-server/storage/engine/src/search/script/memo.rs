@@ -6,31 +6,31 @@ use sakuin_script::Value;
 use smallvec::SmallVec;
 
 /// A document's values in each field that the script may read, each field's after their count.
-pub(super) type Inputs = SmallVec<[u64; 8]>;
+pub(super) type Key = SmallVec<[u64; 8]>;
 
 const MAX_ENTRIES: usize = 2048;
 const MAX_BYTES: usize = 256 << 10;
 /// What an entry costs besides its text.
-const ENTRY_BYTES: usize = size_of::<(Inputs, Vec<Value>)>();
+const ENTRY_BYTES: usize = size_of::<(Key, Vec<Value>)>();
 
 #[derive(Default)]
 pub(super) struct Memo {
-    results: HashMap<Inputs, Vec<Value>>,
+    results: HashMap<Key, Vec<Value>>,
     bytes: usize,
     hits: usize,
     misses: usize,
 }
 
 impl Memo {
-    pub fn get(&mut self, inputs: &Inputs) -> Option<&[Value]> {
-        let found = self.results.get(inputs);
+    pub fn get(&mut self, key: Option<&Key>) -> Option<&[Value]> {
+        let found = key.and_then(|key| self.results.get(key));
         (self.hits, self.misses) =
             (self.hits + usize::from(found.is_some()), self.misses + usize::from(found.is_none()));
         found.map(Vec::as_slice)
     }
 
     /// Keeps only values that cannot change.
-    pub fn insert(&mut self, inputs: Inputs, results: &[Value]) {
+    pub fn insert(&mut self, key: Key, results: &[Value]) {
         let bytes = |value: &Value| match value {
             Value::Text(text) => Some(size_of::<Value>() + text.len()),
             Value::List(_) | Value::Map(_) | Value::Object(_) => None,
@@ -45,7 +45,7 @@ impl Memo {
             total.filter(|total| *total <= MAX_BYTES && self.results.len() < MAX_ENTRIES)
         {
             self.bytes = total;
-            self.results.insert(inputs, results.to_vec());
+            self.results.insert(key, results.to_vec());
         }
     }
 

@@ -1,7 +1,7 @@
 //! A Levenshtein automaton that is simulated rather than compiled. Its state is the diagonal band of
 //! the edit distance table, so it costs nothing to build, which suits a search for each keystroke.
 
-pub(super) const MAX_EDITS: u8 = 2;
+pub(crate) const MAX_EDITS: u8 = 2;
 const BAND: usize = 2 * MAX_EDITS as usize + 1;
 /// Any distance above the limit.
 const FAR: u8 = MAX_EDITS + 1;
@@ -9,7 +9,7 @@ const FAR: u8 = MAX_EDITS + 1;
 /// A byte, or the UTF-8 bytes of a character packed with the first one highest.
 type Unit = u32;
 
-pub(super) struct Levenshtein {
+pub(crate) struct Levenshtein {
     units: Vec<Unit>,
     max_edits: u8,
     transpositions: bool,
@@ -17,7 +17,7 @@ pub(super) struct Levenshtein {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct State {
+pub(crate) struct State {
     /// How many units have been read.
     read: usize,
     /// `band[k]` is the distance from what has been read to the first `read + k - MAX_EDITS` units.
@@ -78,6 +78,12 @@ impl Levenshtein {
     pub fn distance(&self, state: &State) -> Option<u8> {
         let k = (self.units.len() + usize::from(MAX_EDITS)).checked_sub(state.read)?;
         state.band.get(k).copied().filter(|it| *it <= self.max_edits && state.partial.1 == 0)
+    }
+
+    /// The edits between the text and another, if they are within the limit.
+    pub fn edits_to(&self, other: &[u8]) -> Option<u8> {
+        let end = other.iter().try_fold(self.start(), |state, byte| self.next(&state, *byte))?;
+        self.distance(&end)
     }
 
     /// The least byte from `least` on that may lead somewhere. Once the edits are used up, only the
