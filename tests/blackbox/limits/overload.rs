@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::thread::{scope, sleep};
@@ -202,7 +203,10 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
     // Declared first, since a group can be removed only after its node has stopped.
     let mut groups = Vec::new();
     // A node reads its group's limit when it starts, and these are put in their groups after that.
+    let (for_nodes, for_clients) = halves_of_the_cores();
+    keep_this_thread_to(for_nodes);
     let cluster = super::start(NODES, &["node.memory_limit=512mb"]);
+    keep_this_thread_to(for_clients);
     let pids =
         |cluster: &Cluster| (0..NODES).map(|n| cluster.pid(n).as_raw_pid()).collect::<Vec<_>>();
     let before = pids(&cluster);
@@ -216,7 +220,7 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
     let url = |n: u64| cluster.node(n as usize).url.clone();
     let client = |n| Client::with_timeout(url(n), 4 * WAIT_TIMEOUT);
     let (load, overwrites, oversized) = (&Load::default(), overwrites(), &oversized());
-    // Split once, so that making a request takes little of the CPU that the nodes share.
+    // Split once, so that making a request takes little CPU.
     let overwrites = &overwrites.split("SLOT").collect::<Vec<_>>();
 
     let steadily = |goes_on: &(dyn Fn() -> bool + Sync)| {
@@ -304,4 +308,22 @@ fn cpu_time(pid: i32) -> Duration {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
     let ticks = stat.split(' ').skip(13).take(2).map(|it| it.parse::<u64>().unwrap());
     Duration::from_millis(10 * ticks.sum::<u64>())
+}
+
+/// As masks. Sending ten times the load takes much CPU, which must not be taken from the nodes.
+fn halves_of_the_cores() -> (u128, u128) {
+    let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
+    let mask = status.split_whitespace().skip_while(|word| *word != "Cpus_allowed:").nth(1);
+    let mask = mask.unwrap().replace(',', "");
+    let all = u128::from_str_radix(&mask[mask.len().saturating_sub(32)..], 16).unwrap();
+    let upper = (0..all.count_ones() / 2).fold(all, |rest, _| rest & (rest - 1));
+    (if upper == all { all } else { all - upper }, upper)
+}
+
+/// The threads and processes that it starts inherit the mask.
+fn keep_this_thread_to(cores: u128) {
+    let thread = std::fs::read_link("/proc/thread-self").unwrap();
+    let mut taskset = Command::new("taskset");
+    taskset.arg("-p").arg(format!("{cores:x}")).arg(thread.file_name().unwrap());
+    assert!(taskset.output().unwrap().status.success());
 }

@@ -17,6 +17,7 @@ use futures::stream::FuturesUnordered;
 use sakuin_context::pool_error;
 use sakuin_dsl::{Error, Result};
 use sakuin_pools::{Pool, Pools};
+use tokio::sync::Notify;
 
 use super::cpu_meter::CpuMeter;
 
@@ -150,10 +151,13 @@ struct RunningJob<W> {
     work: W,
     next: AtomicUsize,
     meter: CpuMeter,
+    /// Notified when a thread takes the job from the queue.
+    started: Notify,
 }
 
 impl<W: ParallelJob> RunningJob<W> {
     fn run_steps(&self) -> Option<W::Output> {
+        self.started.notify_one();
         let numbers = std::iter::repeat_with(|| self.next.fetch_add(1, Relaxed));
         numbers.take_while(|&number| number < self.work.steps()).find_map(|number| {
             match self.work.step(number, None) {
@@ -186,6 +190,7 @@ async fn run_in<W: ParallelJob>(
         work,
         next: AtomicUsize::new(done),
         meter: CpuMeter::default(),
+        started: Notify::new(),
     }));
     let shared = &guard.0;
     let worker = || {
@@ -208,6 +213,16 @@ async fn run_in<W: ParallelJob>(
             Ok(Some(outcome)) => return outcome.map_err(pool_error),
             Ok(None) => return Ok(None),
             Err(_) => wait = CHECK_EVERY,
+        }
+        // An overloaded node has hundreds of jobs in the queue, so those do not wake up to check.
+        if shared.next.load(Relaxed) == done {
+            tokio::select! {
+                biased;
+                Some(outcome) = workers.next() => if let Some(output) = outcome.map_err(pool_error)? {
+                    return Ok(Some(output));
+                },
+                () = shared.started.notified() => {}
+            }
         }
         if others_wait() {
             used += shared.meter.sample();
