@@ -1,6 +1,7 @@
 //! The `sakuin` command: parses the arguments, sets up logging and the allocator, and runs a
 //! subcommand.
 
+mod allocator;
 mod check;
 mod dictionary;
 mod listen;
@@ -20,7 +21,7 @@ use sakuin_telemetry::{LogFormat, start_logging};
 use sakuin_transfer::{dump, load, migrate};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 const CHECK_MEMORY_EVERY: Duration = Duration::from_millis(200);
 const CHECKS_PER_RELEASE: u64 = 25;
