@@ -193,3 +193,23 @@ fn a_script_with_state_or_randomness_runs_for_every_document() {
     assert_eq!(search(json!({"query": first_of_each, "size": 0}))["hits"]["total"]["value"], 3);
     assert_eq!(search(json!({"aggs": {"it": random}}))["aggregations"]["it"]["value"], 30);
 }
+
+#[test]
+fn a_loop_over_a_fields_values_sees_each_documents_own() {
+    let node = shared().node(0);
+    let values = |n: i64| Vec::from_iter((0..n % 5).map(|nth| n + 7 * nth));
+    node.create_index("scripts-loop", 1, 0, json!({"m": {"type": "long"}}));
+    node.load("scripts-loop", (0..60).map(|n| json!({"m": values(n)})));
+    let script =
+        "long sum = 1; for (def it : doc['m']) { if (it > 50) { return -sum } sum += it } sum";
+    let expected = |n| {
+        let sum = 1 + values(n).iter().filter(|it| **it <= 50).sum::<i64>();
+        if values(n).iter().any(|it| *it > 50) { -sum } else { sum }
+    };
+    let found =
+        node.post("/scripts-loop/_search", json!({"aggs": {"it": {"sum": {"script": script}}}}));
+    assert_eq!(
+        found.ok()["aggregations"]["it"]["value"],
+        (0..60).map(expected).sum::<i64>() as f64
+    );
+}

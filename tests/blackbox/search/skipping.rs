@@ -26,7 +26,7 @@ fn load(node: &Client, index: &str, count: usize, settings: Value) -> Vec<Log> {
     let (long, keyword) = (json!({"type": "long"}), json!({"type": "keyword"}));
     let properties = json!({
         "id": long, "time": {"type": "date"}, "bytes": long, "client": {"type": "ip"},
-        "host": keyword, "path": keyword,
+        "host": keyword, "path": keyword, "place": {"type": "geo_point"},
     });
     let definition = json!({"settings": settings, "mappings": {"properties": properties}});
     node.put(&format!("/{index}"), definition).ok();
@@ -41,7 +41,7 @@ fn load(node: &Client, index: &str, count: usize, settings: Value) -> Vec<Log> {
         path: format!("/{:x}/page", random.u32(..1 << 20)),
     };
     let logs: Vec<_> = (0..count).map(log).collect();
-    let document = |Log { id, time, bytes, client, host, path }: &Log| json!({"id": id, "time": time, "bytes": bytes, "client": client, "host": host, "path": path});
+    let document = |Log { id, time, bytes, client, host, path }: &Log| json!({"id": id, "time": time, "bytes": bytes, "client": client, "host": host, "path": path, "place": [179.9, *bytes as f64 / 1000.0]});
     node.load(index, logs.iter().map(document));
     node.post(&format!("/{index}/_forcemerge?max_num_segments=1"), Value::Null).ok();
     logs
@@ -84,6 +84,10 @@ fn check_top_hits(node: &Client, index: &str, query: &Value, logs: &[&Log]) {
     let body = json!({"query": query, "collapse": {"field": "host"}, "sort": sort});
     assert_eq!(ids(&search(node, index, body)), Vec::from_iter(firsts.take(10)));
 
+    let nearest = json!([{"_geo_distance": {"place": [-179.9, 60]}}, "id"]);
+    let found = search(node, index, json!({"query": query, "sort": nearest}));
+    assert_eq!(ids(&found), Vec::from_iter(largest.iter().take(10).map(|it| it.id)));
+
     let by_id = json!({"function_score": {"query": query, "field_value_factor": {"field": "id"}}});
     let found = search(node, index, json!({"query": by_id, "track_total_hits": false}));
     assert_eq!(ids(&found), Vec::from_iter(logs.iter().rev().take(10).map(|it| it.id)));
@@ -113,6 +117,12 @@ fn check_aggregations(node: &Client, index: &str, query: &Value, logs: &[&Log]) 
     let page = page.map(|((hour, host), count)| json!([{"hour": hour, "host": host}, count]));
     let sources = json!([{"hour": hourly}, {"host": {"terms": {"field": "host"}}}]);
     let paged = json!({"sources": sources, "size": 5, "after": {"hour": after.0, "host": after.1}});
+    assert_eq!(buckets(json!({"composite": paged})), Value::from_iter(page));
+
+    let mut newest = hourly.clone();
+    newest["date_histogram"]["order"] = "desc".into();
+    let page = hours.iter().rev().take(2).map(|(hour, count)| json!([{"hour": hour}, count]));
+    let paged = json!({"sources": [{"hour": newest}], "size": 2});
     assert_eq!(buckets(json!({"composite": paged})), Value::from_iter(page));
 
     let ranges = json!([{"key": "early", "to": 9_000}, {"key": "late", "from": 9_000}]);
@@ -188,5 +198,6 @@ fn a_repeated_filter_is_cached_until_it_is_cleared_and_sees_later_writes() {
         assert_eq!(cached("cache_size"), is_enabled);
         node.post(&format!("/{index}/_cache/clear?query=true"), Value::Null).ok();
         assert!(!cached("cache_size") && !cached("memory_size_in_bytes"));
+        assert_eq!(["cache_count", "evictions"].map(cached), [is_enabled; 2]);
     }
 }

@@ -143,7 +143,7 @@ impl Inputs for Rows {
 }
 
 impl Documents for Rows {
-    fn first_values(&mut self, field: usize, values: &mut [u64]) -> Result<()> {
+    fn values(&mut self, field: usize, _: usize, values: &mut [u64]) -> Result<()> {
         for (row, bits) in values.iter_mut().enumerate() {
             match self.value(&self.1[field], row) {
                 Some(Value::Long(number)) => *bits = number as u64,
@@ -211,7 +211,11 @@ fn a_batch_gives_what_the_interpreter_gives() {
         let mut runner = runner(&source, Context::Score).unwrap();
         let is_dense = random.bool();
         let column_of = |field: &str| {
-            Some(Column { kind: if field == "n" { Kind::Long } else { Kind::Double }, is_dense })
+            Some(Column {
+                kind: if field == "n" { Kind::Long } else { Kind::Double },
+                is_dense,
+                max_values: 1,
+            })
         };
         let Some(mut batch) = Batch::compile(&mut runner, &column_of, Kind::Double) else {
             continue;
@@ -248,7 +252,7 @@ fn a_batch_reads_the_fields_of_dates_as_the_interpreter_does() {
         }
     }
     impl Documents for Dates {
-        fn first_values(&mut self, _: usize, values: &mut [u64]) -> Result<()> {
+        fn values(&mut self, _: usize, _: usize, values: &mut [u64]) -> Result<()> {
             values.iter_mut().zip(&self.0).for_each(|(bits, millis)| *bits = *millis as u64);
             Ok(())
         }
@@ -269,18 +273,27 @@ fn a_batch_reads_the_fields_of_dates_as_the_interpreter_does() {
         ".toInstant().atZone(ZoneOffset.ofHours(9))",
     ];
     let getters = "hour getYear() monthValue month.value dayOfYear dayOfWeek.value nano \
-        getDayOfWeekEnum().getValue() weekOfWeekyear millisOfDay";
-    for (zone, getter) in zones.iter().flat_map(|zone| getters.split(' ').map(move |it| (zone, it)))
-    {
-        let source = format!("def date = doc['d'].value{zone}; date.{getter} * 1000000007");
+        getDayOfWeekEnum().getValue() weekOfWeekyear millisOfDay get(IsoFields.QUARTER_OF_YEAR)";
+    let getters = getters.split(' ').map(|getter| format!("date.{getter} * 1000000007"));
+    let others = [
+        "date.dayOfWeekEnum == DayOfWeek.MONDAY || Month.MAY != date.month ? date.hour : -1",
+        "date.isAfter(doc['d'].value.minusHours(3)) ? date.year << 29 >>> 2L : 0",
+        "date.toInstant().plusSeconds(5).isBefore(Instant.ofEpochMilli(0)) ? date.millis >> 67 : 0",
+        "ChronoUnit.WEEKS.between(doc['d'].value.plusDays(9), ZonedDateTime.parse('2001-02-03T04:05:06Z'))",
+    ];
+    let uses = Vec::from_iter(getters.chain(others.map(String::from)));
+    for (zone, usage) in zones.iter().flat_map(|zone| uses.iter().map(move |it| (zone, it))) {
+        let source = format!("def date = doc['d'].value{zone}; {usage}");
         let mut runner = runner(&source, Context::Score).unwrap();
-        let column_of = |_: &str| Some(Column { kind: Kind::Date, is_dense: false });
+        let column_of = |_: &str| Some(Column { kind: Kind::Date, is_dense: false, max_values: 1 });
         let mut batch = Batch::compile(&mut runner, &column_of, Kind::Double).expect(&source);
         let (results, fails) = batch.run(dates.0.len(), &mut dates).unwrap();
-        for (row, (bits, fails)) in results.iter().zip(fails.unwrap()).enumerate() {
+        let (last, fails) = fails.unwrap().split_last().unwrap();
+        assert!(*last != 0 && fails.iter().all(|it| *it == 0), "{source}");
+        for (row, bits) in results[..fails.len()].iter().enumerate() {
             dates.1 = row;
-            let expected = runner.run(&mut dates).and_then(|it| it.double()).ok();
-            assert_eq!((*fails == 0).then(|| f64::from_bits(*bits)), expected, "{source} {row}");
+            let expected = runner.run(&mut dates).and_then(|it| it.double()).unwrap();
+            assert_eq!(f64::from_bits(*bits), expected, "{source} {row}");
         }
     }
 }
@@ -293,7 +306,7 @@ fn a_script_that_is_too_much_work_to_compile_is_left_to_the_interpreter() {
              for (int i = 0; i < 100; i++) {{ m = l[0] }} m",
             ", x".repeat(items)
         );
-        let column_of = |_: &str| Some(Column { kind: Kind::Long, is_dense: true });
+        let column_of = |_: &str| Some(Column { kind: Kind::Long, is_dense: true, max_values: 1 });
         let mut runner = runner(&source, Context::Score).unwrap();
         Batch::compile(&mut runner, &column_of, Kind::Double).is_some()
     };

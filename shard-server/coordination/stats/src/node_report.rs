@@ -82,7 +82,7 @@ impl CopyStats {
         }
         let (sum, other) = (&mut self.search, &other.search);
         add_fields!(sum, other; scrolls points_in_time cache_hits cache_misses cache_bytes);
-        add_fields!(sum.filter_cache, other.filter_cache; hits misses filters bytes);
+        add_fields!(sum.filter_cache, other.filter_cache; hits misses added filters bytes);
         let add_phases = |sum: &mut PhaseCounts, other: &PhaseCounts| {
             add_fields!(sum, other; queries query_nanos fetches fetch_nanos);
         };

@@ -19,7 +19,11 @@ pub(super) const STATISTICS: &[Column<CopyStats>] = &[
         "size of the filter cache",
         |it| Cell::Bytes(it.search.filter_cache.bytes),
     ),
-    unmeasured("query_cache.evictions,qce,queryCacheEvictions"),
+    extra_column(
+        "query_cache.evictions,qce,queryCacheEvictions",
+        "filters that left the cache",
+        |it| Cell::Count(it.search.filter_cache.evictions()),
+    ),
     extra_column(
         "query_cache.hit_count,qchc,queryCacheHitCount",
         "hits of the filter cache",

@@ -226,8 +226,8 @@ pub(crate) fn render_sections(
             "hit_count": counts.filter_cache.hits,
             "miss_count": counts.filter_cache.misses,
             "cache_size": counts.filter_cache.filters,
-            "cache_count": counts.filter_cache.filters,
-            "evictions": 0,
+            "cache_count": counts.filter_cache.added,
+            "evictions": counts.filter_cache.evictions(),
         },
         "fielddata": {
             "memory_size_in_bytes": field_data.values().sum::<u64>(),

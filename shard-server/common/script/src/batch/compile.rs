@@ -14,7 +14,7 @@ use crate::library::scoring::{Decay, Origin};
 use crate::operators::{self, cast};
 use crate::tree::{Binary, DocPart, Expr, ExprKind, Unary};
 use crate::types::Type;
-use crate::{NoInputs, Runner, Value};
+use crate::{NoInputs, Object, Runner, Value};
 
 const MAX_OPERATIONS: usize = 256;
 /// Compiling cannot be cancelled. It gives up after visiting this many statements, expressions and
@@ -42,7 +42,7 @@ pub(super) enum Term {
     /// A column of dates, in a time zone.
     Zoned(Register, TimeZone),
     /// A column of the numbers of a `DayOfWeek` or a `Month`.
-    Enum(Register),
+    Enum(&'static str, Register),
 }
 
 /// The script's variables, or those of a call that is being inlined.
@@ -140,7 +140,7 @@ impl Term {
         match self {
             Self::Constant(value) => value.primitive().filter(|ty| *ty != Type::Char),
             Self::Column(ty, _) => Some(*ty),
-            Self::Mixed(_) | Self::List(_) | Self::Zoned(..) | Self::Enum(_) => None,
+            Self::Mixed(_) | Self::List(_) | Self::Zoned(..) | Self::Enum(..) => None,
         }
     }
 
@@ -172,8 +172,10 @@ impl Compiler<'_, '_> {
     pub(super) fn push(&mut self, operation: Operation) -> Option<Register> {
         let known = self.operations.iter().position(|known| match (known, &operation) {
             (Operation::Constant(left), Operation::Constant(right)) => left == right,
-            (Operation::Value(left), Operation::Value(right))
-            | (Operation::Count(left), Operation::Count(right)) => left == right,
+            (Operation::Value(left, nth), Operation::Value(right, other)) => {
+                (left, nth) == (right, other)
+            }
+            (Operation::Count(left), Operation::Count(right)) => left == right,
             _ => false,
         });
         if known.is_none() {
@@ -247,7 +249,7 @@ impl Compiler<'_, '_> {
                     },
                 )
             }
-            Term::List(_) | Term::Zoned(..) | Term::Enum(_) => None,
+            Term::List(_) | Term::Zoned(..) | Term::Enum(..) => None,
             Term::Column(from, of) if from == to => Some(of),
             Term::Column(from, _) if !(from.is_numeric() && (explicit || from.widens_to(to))) => {
                 None
@@ -488,13 +490,36 @@ impl Compiler<'_, '_> {
         Some((old, new))
     }
 
-    fn doc_field(&mut self, field: &Expr, part: DocPart) -> Option<Term> {
-        let Value::Text(name) = self.constant(field)? else { return None };
-        let Column { kind, is_dense } = (self.column_of)(&name)?;
+    /// The field's number in the batch.
+    fn field_named(&mut self, name: &Expr) -> Option<(usize, Column)> {
+        let Value::Text(name) = self.constant(name)? else { return None };
+        let column = (self.column_of)(&name)?;
         let field = self.fields.iter().position(|it| **it == *name).unwrap_or_else(|| {
             self.fields.push(String::from(&*name));
             self.fields.len() - 1
         });
+        Some((field, column))
+    }
+
+    /// If `expr` is `doc[field]`, each of its values, and for which documents there is one.
+    pub(super) fn doc_values(&mut self, expr: &Expr) -> Option<Vec<(Register, Term)>> {
+        let ExprKind::Index { of, key } = &expr.kind else { return None };
+        let ExprKind::Local(slot) = of.kind else { return None };
+        let is_doc = matches!(self.machine.stack[slot].as_object(), Some(Object::Doc));
+        (is_doc && self.frame.locals[slot].is_none()).then_some(())?;
+        let (field, Column { kind, max_values, .. }) = self.field_named(key)?;
+        let count = Term::Column(Type::Int, self.push(Operation::Count(field))?);
+        let value = |nth: usize| {
+            let exists =
+                self.binary(Binary::Greater, &count, &Term::Constant(Value::count(nth)))?;
+            let exists = self.convert(&exists, Type::Bool, false)?;
+            Some((exists, Term::Column(type_of(kind), self.push(Operation::Value(field, nth))?)))
+        };
+        (0..max_values).map(value).collect()
+    }
+
+    fn doc_field(&mut self, field: &Expr, part: DocPart) -> Option<Term> {
+        let (field, Column { kind, is_dense, .. }) = self.field_named(field)?;
         let count = if is_dense { TRUE } else { self.push(Operation::Count(field))? };
         if part == DocPart::Size {
             return Some(Term::Column(Type::Int, count));
@@ -504,7 +529,7 @@ impl Compiler<'_, '_> {
             return Some(Term::Column(Type::Bool, is_empty));
         }
         self.fail_where(is_empty)?;
-        Some(Term::Column(type_of(kind), self.push(Operation::Value(field))?))
+        Some(Term::Column(type_of(kind), self.push(Operation::Value(field, 0))?))
     }
 
     pub(super) fn binary(&mut self, operator: Binary, left: &Term, right: &Term) -> Option<Term> {
@@ -528,12 +553,22 @@ impl Compiler<'_, '_> {
                 .ok()
                 .map(Term::Constant);
         }
+        if let (Term::Enum(class, numbers), Term::Constant(other))
+        | (Term::Constant(other), Term::Enum(class, numbers)) = (left, right)
+        {
+            return self.compare_enum(operator, class, *numbers, other);
+        }
         let ty = match (left.ty()?, right.ty()?) {
             (Type::Bool, Type::Bool) => Type::Bool,
+            // A shift has the type of its left side.
+            (left @ (Type::Int | Type::Long), Type::Int | Type::Long) if operator.is_shift() => {
+                left
+            }
             (left, right) => Some(left.promote(right)).filter(|ty| ty.is_numeric())?,
         };
         let kernel = kernels::binary(operator, ty)?;
-        let (left, right) = (self.convert(left, ty, false)?, self.convert(right, ty, false)?);
+        let (left, right) =
+            (self.convert(left, ty, false)?, self.convert(right, ty, operator.is_shift())?);
         if matches!(operator, Binary::Divide | Binary::Remainder) && ty <= Type::Long {
             let is_zero = self.kernel(IS_ZERO, right, right)?;
             self.fail_where(is_zero)?;

@@ -70,7 +70,7 @@ macro_rules! comparisons {
 
 /// Division by zero gives 0 here. The caller marks those documents.
 macro_rules! integers {
-    ($ty:ty, $operator:expr) => {
+    ($ty:ty, $unsigned:ty, $operator:expr) => {
         match $operator {
             Binary::Add => kernel!($ty, |a, b| a.wrapping_add(b)),
             Binary::Subtract => kernel!($ty, |a, b| a.wrapping_sub(b)),
@@ -80,6 +80,11 @@ macro_rules! integers {
             Binary::And => AND,
             Binary::Or => OR,
             Binary::Xor => XOR,
+            Binary::ShiftLeft => kernel!($ty, |a, b| a.wrapping_shl(b as u32)),
+            Binary::ShiftRight => kernel!($ty, |a, b| a.wrapping_shr(b as u32)),
+            Binary::ShiftRightUnsigned => {
+                kernel!($ty, |a, b| (a as $unsigned).wrapping_shr(b as u32) as $ty)
+            }
             other => comparisons!($ty, other),
         }
     };
@@ -108,8 +113,8 @@ pub const ROUND: Kernel = kernel!(f64, |a, _| math::round(a));
 pub fn binary(operator: Binary, ty: Type) -> Option<Kernel> {
     Some(match (ty, operator) {
         (Type::Bool, Binary::And | Binary::Or | Binary::Xor | Binary::Equal | Binary::NotEqual)
-        | (Type::Long, _) => integers!(i64, operator),
-        (Type::Int, _) => integers!(i32, operator),
+        | (Type::Long, _) => integers!(i64, u64, operator),
+        (Type::Int, _) => integers!(i32, u32, operator),
         (Type::Float, _) => reals!(f32, operator),
         (Type::Double, _) => reals!(f64, operator),
         _ => return None,

@@ -36,12 +36,14 @@ pub struct Column {
     pub kind: Kind,
     /// Whether every document has exactly one value.
     pub is_dense: bool,
+    /// The most values that any document has.
+    pub max_values: usize,
 }
 
 /// The documents of a batch. A field is its position in [`Batch::fields`].
 pub trait Documents {
-    /// Sets each document's first value. It is left as it is for a document that has none.
-    fn first_values(&mut self, field: usize, values: &mut [u64]) -> Result<()>;
+    /// Sets each document's `nth` value, from 0. It may be anything for a document that has fewer.
+    fn values(&mut self, field: usize, nth: usize, values: &mut [u64]) -> Result<()>;
     fn counts(&mut self, field: usize, counts: &mut [u64]) -> Result<()>;
     /// As the bits of an `f64`.
     fn scores(&mut self, scores: &mut [u64]);
@@ -53,7 +55,7 @@ type Register = usize;
 enum Operation {
     Constant(u64),
     Score,
-    Value(usize),
+    Value(usize, usize),
     Count(usize),
     Kernel(Kernel, Register, Register),
     Math(fn(f64) -> f64, Register),
@@ -109,7 +111,7 @@ impl Batch {
             match operation {
                 Operation::Constant(_) => {}
                 Operation::Score => documents.scores(out),
-                Operation::Value(field) => documents.first_values(*field, out)?,
+                Operation::Value(field, nth) => documents.values(*field, *nth, out)?,
                 Operation::Count(field) => documents.counts(*field, out)?,
                 Operation::Kernel(kernel, left, right) => kernel(of(left), of(right), out),
                 Operation::Math(function, x) => {
@@ -127,7 +129,7 @@ impl Batch {
                     decay.at(distance).to_bits()
                 }),
                 Operation::DateField(zone, field, x) => {
-                    kernels::each(of(x), of(x), out, |x, _| dates::field_of(x, zone, *field));
+                    kernels::each(of(x), of(x), out, |x, _| dates::read_field(x, zone, *field));
                 }
                 Operation::Select { condition, then, otherwise } => {
                     let choices = of(then).iter().zip(of(otherwise));

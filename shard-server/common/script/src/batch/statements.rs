@@ -1,5 +1,6 @@
 //! Compiles a script's statements for a batch. Both branches of a condition run, each for its own
-//! documents. A loop is unrolled if it runs equally often for all, and a call is inlined.
+//! documents. A loop is unrolled if it runs equally often for all or is over a field's values, and
+//! a call is inlined.
 
 use super::compile::{Compiler, FALSE, Frame, TRUE, Term};
 use crate::Value;
@@ -68,6 +69,17 @@ impl Compiler<'_, '_> {
 
     fn unroll(&mut self, Loop { kind, body, .. }: &Loop) -> Option<()> {
         match kind {
+            LoopKind::Each { slot, ty, of } if let Some(values) = self.doc_values(of) => {
+                values.into_iter().try_for_each(|(exists, value)| {
+                    let others = self.not(exists).and_then(|it| self.and(self.active, it))?;
+                    (self.active, self.depth) = (self.and(self.active, exists)?, self.depth + 1);
+                    let value = self.cast(value, *ty, true)?;
+                    self.declare(*slot, value);
+                    self.block(body)?;
+                    (self.active, self.depth) = (self.or(self.active, others)?, self.depth - 1);
+                    Some(())
+                })
+            }
             LoopKind::Each { slot, ty, of } => self.items(of)?.into_iter().try_for_each(|item| {
                 let item = self.cast(item, *ty, true)?;
                 self.declare(*slot, item);

@@ -37,7 +37,7 @@ pub fn field_named(suffix: &str) -> Option<&'static str> {
     FIELDS.iter().find(|(_, names)| names.contains(&suffix)).map(|(field, _)| *field)
 }
 
-fn field_of(value: &Value) -> Result<&'static str> {
+pub fn field_of(value: &Value) -> Result<&'static str> {
     match value.as_object() {
         Some(Object::Constant("ChronoField" | "IsoFields", name)) => Ok(name),
         _ => Err(value.cannot_be("ChronoField")),

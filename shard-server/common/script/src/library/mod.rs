@@ -6,7 +6,7 @@
 mod builder;
 mod calendar;
 pub(crate) mod date_methods;
-mod date_statics;
+pub(crate) mod date_statics;
 mod document;
 mod format;
 mod functional;

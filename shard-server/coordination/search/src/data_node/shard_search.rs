@@ -168,11 +168,12 @@ impl ShardSearch<'_> {
                 found => summary.aggs = found?,
             }
         }
-        let (filter_hits, filter_misses) = searcher.filter_lookups();
-        if filter_hits + filter_misses > 0 {
+        let lookups = searcher.filter_lookups();
+        if lookups.hits + lookups.misses > 0 {
             self.service.count(&self.shard.key, |stats| {
-                stats.filter_cache.hits += filter_hits;
-                stats.filter_cache.misses += filter_misses;
+                stats.filter_cache.hits += lookups.hits;
+                stats.filter_cache.misses += lookups.misses;
+                stats.filter_cache.added += lookups.added;
             });
         }
         Ok((summary, Some(hits)))

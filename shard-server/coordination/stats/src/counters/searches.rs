@@ -31,8 +31,16 @@ pub struct SearchStats {
 pub struct FilterCacheStats {
     pub hits: u64,
     pub misses: u64,
+    pub added: u64,
     pub filters: u64,
     pub bytes: u64,
+}
+
+impl FilterCacheStats {
+    /// As in Elasticsearch, it includes the filters of segments that were merged away.
+    pub fn evictions(&self) -> u64 {
+        self.added.saturating_sub(self.filters)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

@@ -30,7 +30,7 @@ use sakuin_limits::memory::BudgetError;
 pub use scorers::SourceTokenizer;
 pub(crate) use script::{ComputedStrings, FailedRows};
 pub use script::{Evaluator, ScriptFailure, SourceParser};
-pub use searcher::Searcher;
+pub use searcher::{FilterLookups, Searcher};
 
 pub type Result<T, E = SearchError> = std::result::Result<T, E>;
 

@@ -37,9 +37,17 @@ pub struct Searcher<'a> {
     recorded: RefCell<Option<Statistics>>,
     cached_stats: RefCell<Vec<(String, Rc<FieldStats>)>>,
     /// The filter cache's hits and misses. `None` if it is not to be used.
-    filter_lookups: Option<Rc<Cell<(u64, u64)>>>,
+    filter_lookups: Option<Rc<Cell<FilterLookups>>>,
     /// Scorers cannot return errors, so they leave them here.
     failure: Cell<Option<String>>,
+}
+
+/// How often a segment's filter cache had a filter, did not, and was given one.
+#[derive(Clone, Copy, Default)]
+pub struct FilterLookups {
+    pub hits: u64,
+    pub misses: u64,
+    pub added: u64,
 }
 
 impl<'a> Searcher<'a> {
@@ -73,8 +81,7 @@ impl<'a> Searcher<'a> {
         Self { filter_lookups: is_enabled.then(Rc::default), ..self }
     }
 
-    /// How often a segment's filter cache had a filter, and how often it did not.
-    pub fn filter_lookups(&self) -> (u64, u64) {
+    pub fn filter_lookups(&self) -> FilterLookups {
         self.filter_lookups.as_deref().map(Cell::get).unwrap_or_default()
     }
 
@@ -82,9 +89,10 @@ impl<'a> Searcher<'a> {
         self.filter_lookups.is_some()
     }
 
-    pub(super) fn count_filter_lookup(&self, is_hit: bool) {
-        let add = |(hits, misses)| (hits + u64::from(is_hit), misses + u64::from(!is_hit));
-        self.filter_lookups.iter().for_each(|counts| counts.update(add));
+    pub(super) fn count_filter_lookup(&self, count: impl FnOnce(&mut FilterLookups)) {
+        let mut lookups = self.filter_lookups();
+        count(&mut lookups);
+        self.filter_lookups.iter().for_each(|counts| counts.set(lookups));
     }
 
     /// Lets scripts read `params._source`.

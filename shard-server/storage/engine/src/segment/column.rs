@@ -279,6 +279,16 @@ impl NumericColumn {
         indexes.iter().zip(values).for_each(|(at, value)| each(*at as usize, value));
     }
 
+    /// Like [`Self::each_end`], for the documents' `nth` values, from 0.
+    pub(crate) fn each_nth(&self, docs: &[DocId], nth: usize, mut each: impl FnMut(usize, u64)) {
+        let ((indexes, runs), mut values) = (self.rows_of(docs), Vec::new());
+        let row = |(at, mut run): (u32, Range<u32>)| Some((at, run.nth(nth)?));
+        let (indexes, rows): (Vec<_>, Vec<_>) =
+            indexes.into_iter().zip(runs).filter_map(row).unzip();
+        read_rows(&self.values, &rows, &mut values);
+        indexes.iter().zip(values).for_each(|(at, value)| each(*at as usize, value));
+    }
+
     /// The groups of [`super::GROUP_DOCS`] that may have a value in one of the inclusive `ranges`.
     /// `None` if the column has no index, or if that would read over `max_pairs` of it.
     pub(crate) fn groups(&self, ranges: &[(u64, u64)], max_pairs: u64) -> io::Result<Option<Bits>> {

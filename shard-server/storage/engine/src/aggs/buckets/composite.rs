@@ -1,6 +1,7 @@
 //! The `composite` aggregation: collects one page of all the combinations of its sources' keys, in
 //! order.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::rc::Rc;
@@ -8,7 +9,7 @@ use std::rc::Rc;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use sakuin_plan::aggs::{self, AggPlan, Bucket, Buckets, CompositeKey, Partial};
-use sakuin_plan::{SortValue, SortValues};
+use sakuin_plan::{DocId, SortValue, SortValues};
 use smallvec::SmallVec;
 
 use super::doc_counts::DocWeights;
@@ -23,12 +24,16 @@ type Rank = u128;
 type Ranks = SmallVec<[Rank; 2]>;
 
 const LAST_RANK: Rank = (1 << 65) + 4;
+const MAX_DEFERRED_BATCHES: usize = 256;
 
 /// Only aggregations with a single bucket lie above it, so all rows have one owner.
 pub struct Composite<'a> {
     plan: &'a aggs::Composite,
     readers: Vec<Keys<'a>>,
     page: Page,
+    /// Batches of this segment, each with the greatest key of its first source. Keys such as times
+    /// mostly ascend, so a descending page is best filled from the last batch.
+    deferred: Vec<(u64, Vec<DocId>)>,
     weights: DocWeights<'a>,
     children: SubAggregators<'a>,
     budget: Rc<Budget>,
@@ -81,7 +86,40 @@ impl<'a> Composite<'a> {
         let page = Page { size: plan.size, after, ..Page::default() };
         let (children, budget) =
             (SubAggregators::new(context, sub_aggs, None)?, context.budget.clone());
-        Ok(Self { plan, readers, page, weights: DocWeights::new(context), children, budget })
+        let (deferred, weights) = (Vec::new(), DocWeights::new(context));
+        Ok(Self { plan, readers, page, deferred, weights, children, budget })
+    }
+
+    fn visit_deferred(&mut self) -> Result<()> {
+        self.deferred.sort_unstable_by_key(|(greatest, _)| Reverse(*greatest));
+        for (_, docs) in std::mem::take(&mut self.deferred) {
+            let owners = &vec![0; docs.len()];
+            self.visit_batch(&Rows {
+                docs: &docs,
+                owners,
+                scores: &[],
+                owner_count: 1,
+                ascends: true,
+            })?;
+        }
+        Ok(())
+    }
+
+    fn visit_batch(&mut self, rows: &Rows) -> Result<()> {
+        let bounds: SmallVec<[_; 4]> =
+            self.readers.iter_mut().map(|it| it.bounds_of(rows)).collect();
+        let Some((min, max)) = self.page.first_keys(&self.plan.keys[0]) else {
+            return self.visit_rows(rows, None);
+        };
+        if bounds[0].is_some_and(|(low, high)| low > max || high < min) {
+            return Ok(());
+        }
+        if self.weights.are_all_one()
+            && bounds.iter().all(|it| it.is_some_and(|(low, high)| low == high))
+        {
+            return self.visit_alike(rows);
+        }
+        self.visit_rows(rows, Some((min, max)))
     }
 
     /// For rows that the zone maps show to have the same keys, so that only the first is read.
@@ -281,6 +319,7 @@ impl Page {
 
 impl<'a> Aggregator<'a> for Composite<'a> {
     fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.visit_deferred()?;
         self.readers.iter_mut().try_for_each(|reader| reader.enter_segment(ord))?;
         self.weights.enter_segment(ord)?;
         self.children.enter_segment(searcher, ord)
@@ -299,23 +338,21 @@ impl<'a> Aggregator<'a> for Composite<'a> {
     }
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {
-        let bounds: SmallVec<[_; 4]> =
-            self.readers.iter_mut().map(|it| it.bounds_of(rows)).collect();
-        let Some((min, max)) = self.page.first_keys(&self.plan.keys[0]) else {
-            return self.visit_rows(rows, None);
+        // Sub-aggregations need their rows in order.
+        let may_defer = self.plan.keys[0].descending
+            && self.children.is_empty()
+            && rows.ascends
+            && rows.scores.is_empty();
+        let Some((_, greatest)) = may_defer.then(|| self.readers[0].bounds_of(rows)).flatten()
+        else {
+            return self.visit_batch(rows);
         };
-        if bounds[0].is_some_and(|(low, high)| low > max || high < min) {
-            return Ok(());
-        }
-        if self.weights.are_all_one()
-            && bounds.iter().all(|it| it.is_some_and(|(low, high)| low == high))
-        {
-            return self.visit_alike(rows);
-        }
-        self.visit_rows(rows, Some((min, max)))
+        self.deferred.push((greatest, rows.docs.to_vec()));
+        if self.deferred.len() < MAX_DEFERRED_BATCHES { Ok(()) } else { self.visit_deferred() }
     }
 
     fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
+        self.visit_deferred()?;
         super::reserve(&self.budget, self.page.first.len())?;
         let placeholder =
             |&(number, count): &(u32, u64)| (Bucket::new(SortValues::new(), count), number);

@@ -6,6 +6,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::rc::Rc;
 
+use sakuin_plan::geo::{Area, Point};
 use sakuin_plan::number::{decode_f64, decode_i64, encode_f64, encode_i64};
 use sakuin_plan::{
     Cast, DocId, IndexSortKey, NestedSort, NumberFormat, SearchAfter, SortKey, SortMode,
@@ -131,6 +132,40 @@ impl<'a> SortKeyReader<'a> {
                 keys.extend(docs.iter().zip(scores).map(|(doc, score)| self.key(*doc, score)));
             }
         }
+    }
+
+    /// Like `read_many`, but a key that is above `worst` may be any that is.
+    pub(super) fn read_up_to(
+        &self,
+        worst: u64,
+        docs: &[DocId],
+        scores: &[f32],
+        keys: &mut Vec<u64>,
+    ) {
+        let (SortSource::Distance { origins, unit_meters, .. }, Some(column)) =
+            (&self.sort.source, self.column.as_deref())
+        else {
+            return self.read_many(docs, scores, keys);
+        };
+        let is_plain =
+            self.script.is_none() && self.sort.nested.is_none() && !column.is_multivalued();
+        let (&[center], true) = (&origins[..], is_plain) else {
+            return self.read_many(docs, scores, keys);
+        };
+        // Testing a box is many times quicker than computing a distance.
+        let meters =
+            Some(decode_f64(worst) * unit_meters).filter(|it| it.is_finite() && self.flip == 0);
+        let near = meters.map(|meters| Area::Circle { center, meters }.bounds());
+        keys.clear();
+        keys.resize(docs.len(), self.missing ^ self.flip);
+        column.each_end(docs, false, |at, point| {
+            keys[at] = match near.is_none_or(|near| near.contains(point)) {
+                true => {
+                    encode_f64(center.meters_to(Point::decode(point)) / unit_meters) ^ self.flip
+                }
+                false => u64::MAX,
+            }
+        });
     }
 
     fn convert_all(&self, values: &mut [u64]) {
@@ -323,10 +358,7 @@ impl<'a> SortKeyReader<'a> {
     fn combine(&self, mut values: SmallVec<[u64; 8]>) -> Option<u64> {
         if let SortSource::Distance { origins, unit_meters, .. } = &self.sort.source {
             let goes_on = |_: &&u64| origins.len() == 1 || !self.trips(origins.len());
-            let points = values
-                .iter()
-                .take_while(goes_on)
-                .map(|value| sakuin_plan::geo::Point::decode(*value));
+            let points = values.iter().take_while(goes_on).map(|value| Point::decode(*value));
             let meters =
                 points.flat_map(|point| origins.iter().map(move |from| from.meters_to(point)));
             return select_by_mode(meters, self.sort.mode)

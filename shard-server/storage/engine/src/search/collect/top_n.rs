@@ -295,7 +295,7 @@ impl<const N: usize> HitCollector for TopN<'_, '_, N> {
         if self.readers[0].bounds_in(first..last + 1).0 > self.bottom.keys[0] {
             return;
         }
-        self.readers[0].read_many(docs, scores, &mut self.batch.keys);
+        self.readers[0].read_up_to(self.bottom.keys[0], docs, scores, &mut self.batch.keys);
         let Some(competitive) = self.competitive_in_batch() else { return };
         let Batch { keys, indexes, docs: kept_docs, scores: kept_scores, .. } = &mut self.batch;
         kept_docs.clear();

@@ -73,7 +73,8 @@ impl CachedWeight<'_> {
             return Ok(None);
         };
         let known = cache.get(key);
-        self.searcher.count_filter_lookup(known.is_some());
+        self.searcher
+            .count_filter_lookup(|it| if known.is_some() { it.hits += 1 } else { it.misses += 1 });
         // Searching a dictionary takes as long for a few candidates as for all.
         let asked =
             if self.inner.setup() == Setup::Dictionary { rows } else { candidates.min(rows) };
@@ -88,6 +89,7 @@ impl CachedWeight<'_> {
         match slot.get_or_build(cancellation, build) {
             Ok(entry) => {
                 cache.insert(key, Some(slot));
+                self.searcher.count_filter_lookup(|it| it.added += 1);
                 Ok(Some(entry))
             }
             Err(SearchError::Memory(_)) => {

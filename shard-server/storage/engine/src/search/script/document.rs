@@ -260,7 +260,7 @@ pub(super) struct Rows<'r> {
 }
 
 impl Documents for Rows<'_> {
-    fn first_values(&mut self, field: usize, values: &mut [u64]) -> Result<()> {
+    fn values(&mut self, field: usize, nth: usize, values: &mut [u64]) -> Result<()> {
         let (Some(column), ty) = self.columns[field] else { return Ok(()) };
         if column.is_dense() {
             column.read_dense(self.docs, self.buffer);
@@ -268,7 +268,12 @@ impl Documents for Rows<'_> {
             self.buffer.clear();
             self.buffer.resize(self.docs.len(), 0);
             let buffer = &mut self.buffer[..];
-            column.each_end(self.docs, false, |at, value| buffer[at] = value);
+            let set = |at: usize, value| buffer[at] = value;
+            if nth == 0 {
+                column.each_end(self.docs, false, set)
+            } else {
+                column.each_nth(self.docs, nth, set)
+            }
         }
         let pairs = values.iter_mut().zip(&*self.buffer);
         match ty {

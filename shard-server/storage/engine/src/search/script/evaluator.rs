@@ -246,6 +246,7 @@ impl<'a> Evaluator<'a> {
                 Some(Column {
                     kind: kind_of(ty)?,
                     is_dense: column.is_some_and(|it| it.is_dense()),
+                    max_values: column.map_or(0, NumericColumn::max_values),
                 })
             };
             let batch = Batch::compile(&mut self.runner, &column_of, kind)?;
